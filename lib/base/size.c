@@ -51,9 +51,12 @@ int sluice_parse_size(const char *text, uint64_t *bytes)
 struct sluice_text sluice_size_text(uint64_t bytes)
 {
 	int unit = (63 - __builtin_clzll(bytes | 1)) / 10;
-	uint64_t one = 1ULL << (10 * unit);
 	struct sluice_text text;
+	uint64_t one;
 
+	if (unit == 3 && bytes % GiB && !(bytes % MiB))
+		unit = 2;
+	one = 1ULL << (10 * unit);
 	if (!unit)
 		snprintf(text.s, sizeof(text.s), "%d B", (int)bytes);
 	else

@@ -52,8 +52,8 @@ void sluice_log(enum sluice_log_level level, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 /**
- * sluice_parse_size() - read "4096", "64M", "64MiB" or "1.5g" into @bytes. Suffixes are K, M, G
- * and T, in any case, with or without "B" or "iB"; all are powers of 1024.
+ * sluice_parse_size() - read "4096", "64M", "64MiB" or "1.5g" into @bytes. Suffixes are K, M, G,
+ * T, P and E, in any case, with or without "B" or "iB"; all are powers of 1024.
  */
 int sluice_parse_size(const char *text, uint64_t *bytes);
 
@@ -62,7 +62,10 @@ struct sluice_text {
 	char s[192];
 };
 
-/** sluice_size_text() - @bytes for people: "512 B", "24 MiB", "86.2 MiB". */
+/**
+ * sluice_size_text() - @bytes for people: "512 B", "24 MiB", "86.2 MiB". Whole MiB below 1 TiB are
+ * never rounded ("1372 MiB"), so a size in pages can be given back as a limit.
+ */
 struct sluice_text sluice_size_text(uint64_t bytes);
 
 #ifdef __cplusplus
