@@ -60,16 +60,14 @@ static void key_add_attr(struct key *key, const struct sluice_attr *attr)
 {
 	key_add(key, (uint64_t[]){ attr->type, attr->count }, 16);
 	key_add(key, attr->name, strlen(attr->name));
-	if (attr->type == SLUICE_ATTR_INTS) {
-		key_add(key, attr->ints, attr->count * sizeof(*attr->ints));
-	} else if (attr->type == SLUICE_ATTR_FLOATS) {
-		key_add(key, attr->floats, attr->count * sizeof(*attr->floats));
-	} else if (attr->type == SLUICE_ATTR_TENSOR) {
+	if (attr->type == SLUICE_ATTR_TENSOR) {
 		key_add_view(key, attr->tensor);
 		key_add_elements(key, attr->tensor);
-	} else {
+	} else if (attr->type == SLUICE_ATTR_STRINGS) {
 		for (size_t i = 0; i < attr->count; i++)
-			key_add(key, attr->strings[i], strlen(attr->strings[i] ?: ""));
+			key_add(key, attr->strings[i], strlen(attr->strings[i]));
+	} else {
+		key_add(key, attr->values, attr->count * attr_number_size(attr));
 	}
 }
 

@@ -93,9 +93,10 @@ static int check_addresses(const struct prepared *p, const struct sluice_call *c
 			err = check_address(operand, call->in[i]->view.data, "input", i);
 	}
 	for (int i = 0; i < p->node.n_outputs && !err; i++, operand++) {
-		if (operand->given)
-			err = check_address(operand, call->out[i]->view.data, "output", i) ?:
-				      check_overlap(p, call, i);
+		if (!operand->given)
+			continue;
+		err = check_address(operand, call->out[i]->view.data, "output", i);
+		err = err ?: check_overlap(p, call, i);
 	}
 	return err;
 }
@@ -176,8 +177,8 @@ static int run_bounded(const struct sluice_eager *eager, const struct prepared *
 		return fail_nomem();
 	for (int i = 0; i < p->node.n_outputs; i++)
 		result[i] = p->node.out[i].shape;
-	err = await_stream(eager) ?:
-				    run_now(p, eager->runtime->pool, eager->bases, scratch, result);
+	err = await_stream(eager);
+	err = err ?: run_now(p, eager->runtime->pool, eager->bases, scratch, result);
 	for (int i = 0; i < p->node.n_outputs && !err; i++) {
 		struct sluice_view *view = &call->out[i]->view;
 
@@ -406,8 +407,8 @@ int sluice_eager_copy(struct sluice_eager *eager, struct sluice_tensor *to,
 	if (err)
 		return fail_context(err, "Copy");
 	view_set_order(&dense, ROW_MAJOR);
-	err = tensor_alloc(eager->runtime->allocator, &dense, eager->stream, to) ?:
-		      sluice_eager_copy(eager, to, from);
+	err = tensor_alloc(eager->runtime->allocator, &dense, eager->stream, to);
+	err = err ?: sluice_eager_copy(eager, to, from);
 	if (err)
 		sluice_tensor_release(to);
 	return err;

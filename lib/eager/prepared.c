@@ -7,77 +7,29 @@
 /* In additions: about as long as waking a stream's thread and being woken by it. */
 #define SMALL_WORK 65536
 
-struct kept {
-	struct kept *next;
-	max_align_t bytes[];
-};
-
-/* A copy of @data, or zeros, that lasts as long as @p. */
-static void *keep(struct prepared *p, const void *data, size_t size)
-{
-	struct kept *kept = calloc(1, sizeof(*kept) + size);
-
-	if (!kept)
-		return NULL;
-	kept->next = p->kept;
-	p->kept = kept;
-	return data ? memcpy(kept->bytes, data, size) : kept->bytes;
-}
-
-static const char *keep_string(struct prepared *p, const char *text)
-{
-	return keep(p, text, text ? strlen(text) + 1 : 1);
-}
-
-static bool keep_elements(struct prepared *p, struct sluice_view *view)
+static int keep_elements(struct prepared *p, struct sluice_view *view)
 {
 	struct sluice_view from = *view;
+	void *data = arena_alloc(&p->arena, sluice_view_bytes(&from), 1);
 
-	*view = sluice_view_of(keep(p, NULL, sluice_view_bytes(&from)), from.dtype, &from.shape);
-	if (view->data)
-		view_convert(view, &from);
-	return view->data;
+	if (!data)
+		return -ENOMEM;
+	*view = sluice_view_of(data, from.dtype, &from.shape);
+	view_convert(view, &from);
+	return 0;
 }
 
-static bool keep_attr(struct prepared *p, struct sluice_attr *attr)
+static int check_attrs(const struct sluice_call *call)
 {
-	struct sluice_view *tensor;
-	const char **strings;
+	int err = attrs_check(call->attrs, call->n_attrs);
 
-	attr->name = keep_string(p, attr->name);
-	if (attr->type == SLUICE_ATTR_INTS) {
-		attr->values = keep(p, attr->ints, attr->count * sizeof(*attr->ints));
-	} else if (attr->type == SLUICE_ATTR_FLOATS) {
-		attr->values = keep(p, attr->floats, attr->count * sizeof(*attr->floats));
-	} else if (attr->type == SLUICE_ATTR_TENSOR) {
-		attr->values = tensor = keep(p, attr->tensor, sizeof(*tensor));
-		if (tensor && !keep_elements(p, tensor))
-			return false;
-	} else {
-		attr->values = strings = keep(p, attr->strings, attr->count * sizeof(*strings));
-		for (size_t i = 0; strings && i < attr->count; i++) {
-			strings[i] = keep_string(p, strings[i]);
-			if (!strings[i])
-				return false;
-		}
+	for (int i = 0; i < call->n_attrs && !err; i++) {
+		if (call->attrs[i].type == SLUICE_ATTR_GRAPH)
+			err = sluice_fail(-EOPNOTSUPP,
+					  "attribute '%s' must be numbers, strings or a tensor",
+					  call->attrs[i].name);
 	}
-	return attr->name && attr->values;
-}
-
-static int check_attr(const struct sluice_attr *attr)
-{
-	struct extent extent;
-
-	if (!attr->name)
-		return sluice_fail(-EINVAL, "an attribute has no name");
-	if (attr->type < SLUICE_ATTR_INTS || attr->type > SLUICE_ATTR_TENSOR)
-		return sluice_fail(-EOPNOTSUPP,
-				   "attribute '%s' must be numbers, strings or a tensor",
-				   attr->name);
-	if (attr->count > INT32_MAX ||
-	    (!attr->values && (attr->count || attr->type == SLUICE_ATTR_TENSOR)))
-		return sluice_fail(-EINVAL, "attribute '%s' lacks its values", attr->name);
-	return attr->type == SLUICE_ATTR_TENSOR ? view_check(attr->tensor, &extent) : 0;
+	return err;
 }
 
 int call_find_op(const struct sluice_call *call, const struct sluice_op **op)
@@ -97,8 +49,8 @@ int call_find_op(const struct sluice_call *call, const struct sluice_op **op)
 		if (!call->out[i])
 			err = sluice_fail(-EINVAL, "output %d is NULL; pass a zeroed tensor", i);
 	}
-	for (int i = 0; i < call->n_attrs && !err; i++)
-		err = check_attr(&call->attrs[i]);
+	if (!err && call->n_attrs)
+		err = check_attrs(call);
 	return err ? fail_context(err, "%s", (*op)->name) : 0;
 }
 
@@ -120,7 +72,7 @@ static int read_input(struct prepared *p, const struct sluice_call *call, int i)
 
 	*view = call->in[i]->view;
 	if (mask_has_input(p->node.op->value_inputs, i))
-		return call_check_value(call, i) ?: keep_elements(p, view) ? 0 : fail_nomem();
+		return call_check_value(call, i) ?: keep_elements(p, view);
 	view->data = NULL;
 	err = view_check(view, &extent);
 	if (err)
@@ -136,19 +88,15 @@ static int read_input(struct prepared *p, const struct sluice_call *call, int i)
 
 static int infer(struct prepared *p, const struct sluice_call *call)
 {
-	struct sluice_attr *attrs = keep(p, call->attrs, call->n_attrs * sizeof(*attrs));
+	struct sluice_attr *attrs = attrs_copy(&p->arena, call->attrs, call->n_attrs);
 	struct sluice_node *node = &p->node;
 	int err = 0;
 
-	node->in = keep(p, NULL, node_operands(node) * sizeof(*node->in));
-	node->params = keep(p, NULL, node->op->params_size);
+	node->in = arena_new(&p->arena, struct sluice_view, node_operands(node));
+	node->params = arena_alloc(&p->arena, 1, node->op->params_size);
 	if (!attrs || !node->in || !node->params)
 		return fail_nomem();
 	node->out = node->in + node->n_inputs;
-	for (int i = 0; i < call->n_attrs; i++) {
-		if (!keep_attr(p, &attrs[i]))
-			return fail_nomem();
-	}
 	for (int i = 0; i < node->n_inputs && !err; i++)
 		err = call_operand(call, i) ? read_input(p, call, i) : 0;
 	return err ?: node_infer(node, attrs, call->n_attrs);
@@ -258,7 +206,7 @@ static int prepare_packs(struct prepared *p, const struct sluice_layout *layouts
 
 		if (layouts[i].kind != SLUICE_LAYOUT_PACKED || !node_reads(&p->node, i))
 			continue;
-		packing = keep(p, NULL, sizeof(*packing));
+		packing = arena_new(&p->arena, struct packing, 1);
 		if (!packing)
 			return fail_nomem();
 		packing_init(packing, &p->node, i, &layouts[i]);
@@ -299,8 +247,9 @@ static int prepare(struct prepared *p, const struct sluice_call *call,
 {
 	struct sluice_node *node = &p->node;
 	autofree struct sluice_layout *layouts = calloc(node_operands(node) + 1, sizeof(*layouts));
-	int err = layouts ? infer(p, call) ?: arrange_outputs(p, call, layouts) : fail_nomem();
+	int err = layouts ? infer(p, call) : fail_nomem();
 
+	err = err ?: arrange_outputs(p, call, layouts);
 	if (err)
 		return fail_context(err, "%s", node->op->name);
 	if (node->op->run)
@@ -342,9 +291,6 @@ void prepared_put(struct prepared *p)
 	for (int i = 0; i < p->node.n_inputs; i++)
 		free(p->operand[i].pack);
 	free(p->launch);
-	for (struct kept *kept = p->kept, *next; kept; kept = next) {
-		next = kept->next;
-		free(kept);
-	}
+	arena_release(&p->arena);
 	free(p);
 }

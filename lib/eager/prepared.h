@@ -7,9 +7,9 @@
 
 #include <sluice/eager.h>
 
-#include "base/base.h"
 #include "launch/launch.h"
 #include "launch/pack.h"
+#include "op/attrs.h"
 #include "tensor/tensor.h"
 
 struct prepared_operand {
@@ -30,7 +30,7 @@ struct prepared {
 	atomic_uint references;
 	struct sluice_node node;
 	/* Copies that the node points to. */
-	struct kept *kept;
+	struct arena arena;
 
 	/* For run. The scratch memory starts with that of the launches; packed inputs follow. */
 	struct launch *launch;

@@ -8,6 +8,7 @@
 #include <sluice/graph.h>
 
 #include "graph/constant.h"
+#include "op/attrs.h"
 
 /* Slots are given out in this order. */
 enum tensor_kind {
@@ -97,15 +98,6 @@ int graph_check_runnable(const struct sluice_graph *graph);
 /* Puts the node's name before the message, and yields @err. */
 int graph_node_fail(const struct graph_node *node, int err);
 
-/* A deep copy, but for graphs; or NULL, with a message. */
-struct sluice_attr *attrs_copy(struct arena *arena, const struct sluice_attr *attrs, size_t count);
-
-/* Refuses what attrs_copy() could not copy. */
-int attrs_check(const struct sluice_attr *attrs, size_t count);
-
 XXH128_hash_t attrs_hash(XXH128_hash_t hash, const struct sluice_attr *attrs, size_t count);
-
-/* Refuses an unknown type, and a shape past the limits. */
-int tensor_check(enum sluice_dtype dtype, const struct sluice_shape *shape);
 
 #endif

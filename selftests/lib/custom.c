@@ -164,6 +164,19 @@ TEST_F(eager, tilings_are_cached_by_shape_within_a_bound)
 	EXPECT_EQ(1, prepares);
 }
 
+TEST_F(eager, attributes_without_values_are_refused)
+{
+	struct sluice_tensor x = FLOATS(SLUICE_SHAPE(2), 1, 2), y = {};
+	struct sluice_view hollow = sluice_view_of(NULL, SLUICE_F32, SLUICE_SHAPE(2));
+
+	REFUSED(-EINVAL, "attribute 'value': its tensor must",
+		SLUICE_CALL(self->rig.eager, "Relu", SLUICE_IN(&x), SLUICE_OUT(&y),
+			    SLUICE_ATTRS({ "value", SLUICE_ATTR_TENSOR, 1, .tensor = &hollow })));
+	REFUSED(-EINVAL, "attribute 'mode': string 1 is NULL",
+		SLUICE_CALL(self->rig.eager, "Relu", SLUICE_IN(&x), SLUICE_OUT(&y),
+			    SLUICE_ATTRS(SLUICE_STRINGS("mode", "edge", NULL))));
+}
+
 TEST_F(eager, attributes_need_not_outlast_the_call)
 {
 	struct sluice_tensor x = FLOATS(SLUICE_SHAPE(1), 0), y[4] = {};
