@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Reading option values, and printing results and errors. */
+/* Reading option values, growing lists, and printing results and errors. */
 #include <stdarg.h>
 
 #include "cli.h"
@@ -27,6 +27,21 @@ int cli_fail(void)
 	return EXIT_FAILURE;
 }
 
+int cli_grow(void *items, size_t count, size_t *room, size_t size)
+{
+	size_t wanted = max(2 * *room, 256);
+	void *grown;
+
+	if (count < *room)
+		return 0;
+	grown = reallocarray(*(void **)items, wanted, size);
+	if (!grown)
+		return fail_nomem();
+	*(void **)items = grown;
+	*room = wanted;
+	return 0;
+}
+
 uint64_t cli_size(const struct argp_state *state, const char *option, const char *text)
 {
 	uint64_t bytes = 0;
@@ -50,6 +65,18 @@ int64_t cli_integer(const struct argp_state *state, const char *option, const ch
 		argp_error(state, "%s: '%s' is not a whole number from %" PRId64 " to %" PRId64,
 			   option, cli_printable(text), low, high);
 	return value;
+}
+
+json_t *json_text(const char *text)
+{
+	json_t *string = json_string(text);
+	autofree char *plain = string ? NULL : strdup(text);
+
+	if (!plain)
+		return string;
+	for (char *p = plain; *p; p++)
+		*p = *p & 0x80 ? '?' : *p;
+	return json_string(plain);
 }
 
 void cli_print_json(json_t *object)

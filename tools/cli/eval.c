@@ -107,7 +107,7 @@ static int show(const struct eval *e, const struct model *model, const struct sl
 		print_tensors("output", model->out_ports, report->outputs, report->n_outputs);
 		err = sluice_report_table(report, stdout);
 	}
-	return err ?: report->fits ? 0 : fail_to_fit(report);
+	return err || report->fits ? err : fail_to_fit(report);
 }
 
 static int eval_main(int argc, char **argv)

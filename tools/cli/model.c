@@ -139,18 +139,6 @@ int model_open(struct model *model, const struct model_args *args)
 	return err ? fail_context(err, "%s", args->path) : 0;
 }
 
-json_t *json_text(const char *text)
-{
-	json_t *string = json_string(text);
-	autofree char *plain = string ? NULL : strdup(text);
-
-	if (!plain)
-		return string;
-	for (char *p = plain; *p; p++)
-		*p = *p & 0x80 ? '?' : *p;
-	return json_string(plain);
-}
-
 json_t *tensors_json(const struct sluice_port *ports, const struct sluice_view *views, size_t count)
 {
 	json_t *list = json_array();

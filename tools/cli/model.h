@@ -40,9 +40,6 @@ extern const struct argp model_argp;
 int model_open(struct model *model, const struct model_args *args);
 void model_args_release(struct model_args *args);
 
-/* @text as a JSON string, even if it is not valid UTF-8. */
-json_t *json_text(const char *text);
-
 /* Names, types and shapes, as a JSON array and as rows of the table. */
 json_t *tensors_json(const struct sluice_port *ports, const struct sluice_view *views,
 		     size_t count);

@@ -9,7 +9,6 @@ enum {
 	OPTION_THREADS,
 	OPTION_LIMIT,
 	OPTION_SLICE,
-	OPTION_PLUGIN,
 	OPTION_INPUT,
 	OPTION_SHAPE,
 	OPTION_DIM,
@@ -23,7 +22,6 @@ static const struct argp_option runtime_options[] = {
 	{ "memory-limit", OPTION_LIMIT, "SIZE", 0, "The most device memory to use, such as 64M" },
 	{ "slice", OPTION_SLICE, "SIZE|none", 0,
 	  "Pass tensors on in parts of this size, or whole; by default the planner chooses" },
-	{ "plugin", OPTION_PLUGIN, "FILE.so", 0, "Load custom operators; may be repeated" },
 	{},
 };
 
@@ -48,16 +46,16 @@ static error_t parse_runtime_option(int key, char *arg, struct argp_state *state
 		options->slice_bytes = strcasecmp(arg, "none") ? cli_size(state, "--slice", arg) :
 								 SLUICE_NO_SLICING;
 		return 0;
-	case OPTION_PLUGIN:
-		if (sluice_plugin_load(arg))
-			exit(cli_fail());
-		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
-const struct argp runtime_argp = { runtime_options, parse_runtime_option };
+const struct argp runtime_argp = {
+	runtime_options,
+	parse_runtime_option,
+	.children = plugin_option,
+};
 
 static const struct argp_option model_options[] = {
 	{ "input", OPTION_INPUT, "[NAME=]FILE", 0,

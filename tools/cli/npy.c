@@ -90,8 +90,8 @@ static int read_header(FILE *file, struct header *h)
 	h->fortran_order = !strncmp(order, "True", 4);
 	if (!h->fortran_order && strncmp(order, "False", 5))
 		return sluice_fail(-EINVAL, "its header has no valid fortran_order");
-	return parse_type(find_value(text, "descr"), h) ?:
-		       parse_shape(find_value(text, "shape"), &h->view.shape);
+	err = parse_type(find_value(text, "descr"), h);
+	return err ?: parse_shape(find_value(text, "shape"), &h->view.shape);
 }
 
 static void swap_bytes(char *data, uint64_t bytes, int size)

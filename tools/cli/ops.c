@@ -1,29 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* sluice ops: list the operators that a model may use. */
 #include <sluice/graph.h>
-#include <sluice/op.h>
 
 #include "cli.h"
 
-enum {
-	OPTION_JSON = 256,
-	OPTION_PLUGIN,
-};
+#define OPTION_JSON 256
 
 static const struct argp_option options[] = {
-	{ "plugin", OPTION_PLUGIN, "FILE.so", 0, "List this plugin's operators too" },
 	{ "json", OPTION_JSON, NULL, 0, "Print one JSON object" },
 	{},
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	if (key == OPTION_JSON)
-		*(bool *)state->input = true;
-	else if (key != OPTION_PLUGIN)
+	if (key != OPTION_JSON)
 		return ARGP_ERR_UNKNOWN;
-	else if (sluice_plugin_load(arg))
-		exit(cli_fail());
+	*(bool *)state->input = true;
 	return 0;
 }
 
@@ -33,6 +25,7 @@ static const struct argp argp = {
 	NULL,
 	"List the operators that a model may use, each with its lowest opset, whether it can be "
 	"called eagerly, and the types of its first input.",
+	plugin_option,
 };
 
 /* The widest groups come first. */

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* sluice pack: offsets for the buffers in a CSV file. */
-#include <sched.h>
-
 #include <sluice/pack.h>
+#include <sluice/tiling.h>
 
 #include "cli.h"
 #include "csv.h"
@@ -39,7 +38,7 @@ struct arguments {
 struct table {
 	struct sluice_pack_item *items;
 	char **ids;
-	size_t count, room;
+	size_t count, item_room, id_room;
 	bool has_alignment;
 };
 
@@ -117,29 +116,15 @@ static int read_item(const struct csv_row *row, struct sluice_pack_item *item)
 	return 0;
 }
 
-static int grow(struct table *table)
-{
-	const size_t room = max(2 * table->room, 1024);
-	struct sluice_pack_item *items = reallocarray(table->items, room, sizeof(*items));
-	char **ids = reallocarray(table->ids, room, sizeof(*ids));
-
-	table->items = items ?: table->items;
-	table->ids = ids ?: table->ids;
-	if (!items || !ids)
-		return fail_nomem();
-	table->room = room;
-	return 0;
-}
-
 static int add_row(void *user, const struct csv_row *row)
 {
 	struct table *table = user;
-	int err = 0;
+	int err;
 
 	if (table->count == SLUICE_PACK_MAX_ITEMS)
 		return csv_fail(row, ID, "is past the limit of %d buffers", SLUICE_PACK_MAX_ITEMS);
-	if (table->count == table->room)
-		err = grow(table);
+	err = cli_grow(&table->items, table->count, &table->item_room, sizeof(*table->items));
+	err = err ?: cli_grow(&table->ids, table->count, &table->id_room, sizeof(*table->ids));
 	err = err ?: read_item(row, &table->items[table->count]);
 	if (err)
 		return err;
@@ -243,15 +228,15 @@ static int pack_main(int argc, char **argv)
 	};
 	struct arguments args = {};
 	struct table table = {};
-	cpu_set_t cpus;
+	struct sluice_platform host;
 	int err;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &args);
 	if (!args.options.time_limit)
 		args.options.time_limit = args.options.capacity ? DEFAULT_SECONDS_TO_FIT :
 								  DEFAULT_SECONDS;
-	if (!args.options.threads && !sched_getaffinity(0, sizeof(cpus), &cpus))
-		args.options.threads = CPU_COUNT(&cpus);
+	if (!args.options.threads && !sluice_platform_host(&host))
+		args.options.threads = (int)host.cores;
 	err = pack(&args, &table);
 	while (table.count--)
 		free(table.ids[table.count]);
@@ -260,4 +245,4 @@ static int pack_main(int argc, char **argv)
 	return err ? cli_fail() : EXIT_SUCCESS;
 }
 
-COMMAND(pack, "give buffers with known lifetimes their offsets in one arena", pack_main);
+COMMAND(pack, "Give buffers with known lifetimes their offsets in one arena", pack_main);

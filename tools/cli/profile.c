@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Where a run's time went: by kind of operator, and by node. */
-#include "model.h"
 #include "timeline.h"
 
 #define SLOWEST 15
@@ -33,9 +32,14 @@ static size_t add_up(const struct timeline *t, bool by_node, struct total *total
 	for (size_t i = 0; i < t->count; i++) {
 		const struct sluice_step_time *s = &t->steps[i];
 
-		totals[i] = (struct total){ s->ops,   by_node ? s->name : "",
-					    1,	      s->end_ns - s->begin_ns,
-					    s->flops, s->bytes };
+		totals[i] = (struct total){
+			.ops = s->ops,
+			.name = by_node ? s->name : "",
+			.steps = 1,
+			.ns = s->end_ns - s->begin_ns,
+			.flops = s->flops,
+			.bytes = s->bytes,
+		};
 	}
 	qsort(totals, t->count, sizeof(*totals), by_identity);
 	for (size_t i = 0; i < t->count; i++) {

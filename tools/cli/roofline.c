@@ -106,6 +106,7 @@ int roofline_measure(unsigned int threads, struct roofline *roofline)
 {
 	autofree struct probe *probes = calloc(threads, sizeof(*probes));
 	autofree char *memory = malloc(MEMORY_BYTES);
+	int err;
 
 	if (!probes || !memory)
 		return fail_nomem();
@@ -114,6 +115,6 @@ int roofline_measure(unsigned int threads, struct roofline *roofline)
 		probes[i].sample_bytes = MEMORY_BYTES / threads / SAMPLES;
 		probes[i].memory = memory + MEMORY_BYTES / threads * i;
 	}
-	return total_rate(probes, threads, compute, &roofline->gflops) ?:
-		       total_rate(probes, threads, read_memory, &roofline->gbytes);
+	err = total_rate(probes, threads, compute, &roofline->gflops);
+	return err ?: total_rate(probes, threads, read_memory, &roofline->gbytes);
 }

@@ -149,7 +149,9 @@ static int measure(struct run *r)
 		timeline_clear(&steps);
 	}
 	r->median_ms = sort_for_median(r->latency_ms, r->repeat);
-	return err ?: r->timeline.is_incomplete ? fail_nomem() : read_usage(r);
+	if (!err && r->timeline.is_incomplete)
+		return fail_nomem();
+	return err ?: read_usage(r);
 }
 
 static unsigned int threads(const struct run *r)

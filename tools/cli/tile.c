@@ -28,7 +28,6 @@ enum {
 	OPTION_DTYPE,
 	OPTION_ATTR,
 	OPTION_PLATFORM,
-	OPTION_PLUGIN,
 	OPTION_JSON
 };
 
@@ -38,7 +37,6 @@ static const struct argp_option options[] = {
 	{ "attr", OPTION_ATTR, "NAME=VALUE", 0, "An attribute, such as axis=1 or axes=0,2" },
 	{ "platform", OPTION_PLATFORM, "NAME|FILE", 0,
 	  "host (the default), ascend310p, ascend910b, ascend950 or an INI file" },
-	{ "plugin", OPTION_PLUGIN, "FILE.so", 0, "Load custom operators" },
 	{ "json", OPTION_JSON, NULL, 0, "Print one JSON object" },
 	{},
 };
@@ -74,10 +72,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case OPTION_PLATFORM:
 		t->platform = arg;
 		break;
-	case OPTION_PLUGIN:
-		if (sluice_plugin_load(arg))
-			exit(cli_fail());
-		break;
 	case OPTION_JSON:
 		t->json = true;
 		break;
@@ -104,6 +98,7 @@ static const struct argp argp = {
 	"Show how an operator's work is divided among a platform's cores."
 	"\vOP is a name such as IsInf, or DOMAIN.NAME. The last --shape and --dtype also serve for "
 	"any further inputs that the operator requires.",
+	plugin_option,
 };
 
 /* Reads the attribute's text as the type that @op wants. */

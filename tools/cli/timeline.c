@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Recording a run's steps, and writing them as a trace. */
-#include "model.h"
 #include "output.h"
 #include "timeline.h"
 
@@ -16,28 +15,13 @@ double sort_for_median(double *values, size_t count)
 	return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static bool make_room(struct timeline *t)
-{
-	size_t room = max(2 * t->room, 256);
-	void *steps;
-
-	if (t->count < t->room)
-		return true;
-	steps = reallocarray(t->steps, room, sizeof(*t->steps));
-	if (steps) {
-		t->steps = steps;
-		t->room = room;
-	}
-	return steps;
-}
-
 void timeline_record(const struct sluice_step_time *step, void *timeline)
 {
 	struct timeline *t = timeline;
 	struct sluice_step_time *copy;
 	struct sluice_interval *cores;
 
-	if (!make_room(t)) {
+	if (cli_grow(&t->steps, t->count, &t->room, sizeof(*t->steps))) {
 		t->is_incomplete = true;
 		return;
 	}

@@ -6,7 +6,6 @@
 #include <sluice/session.h>
 
 #include "base/clock.h"
-
 #include "cli.h"
 
 /* A zeroed one is empty. */

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Reading allocation traces, and the device that only counts. */
+/* Reading allocation traces. */
 #include <search.h>
 #include <strings.h>
 
+#include "cli.h"
 #include "csv.h"
 #include "trace.h"
-
-#define DEVICE_BYTES (1ULL << 44)
-#define PAGE_BYTES (2 * MiB)
 
 enum {
 	OP,
@@ -29,7 +27,7 @@ struct live_block {
 
 struct reader {
 	struct trace *trace;
-	size_t capacity;
+	size_t room;
 	void *live; /* a search tree of struct live_block */
 	uint64_t live_bytes;
 };
@@ -95,17 +93,12 @@ static int read_free(struct reader *r, const struct csv_row *row, struct trace_s
 
 static int read_row(void *user, const struct csv_row *row)
 {
-	struct trace_step step = { .line = row->line }, *steps;
+	struct trace_step step = { .line = row->line };
 	struct reader *r = user;
-	int err;
+	int err = cli_grow(&r->trace->steps, r->trace->count, &r->room, sizeof(step));
 
-	if (r->trace->count == r->capacity) {
-		r->capacity = r->capacity * 2 + 1024;
-		steps = reallocarray(r->trace->steps, r->capacity, sizeof(*steps));
-		if (!steps)
-			return fail_nomem();
-		r->trace->steps = steps;
-	}
+	if (err)
+		return err;
 	if (strcasecmp(row->text[OP], "alloc") == 0)
 		err = read_alloc(r, row, &step);
 	else if (strcasecmp(row->text[OP], "free") == 0)
@@ -126,55 +119,4 @@ int trace_read(const char *path, struct trace *trace)
 	err = csv_read(path, columns, ARRAY_SIZE(columns), read_row, &r);
 	tdestroy(r.live, free);
 	return err;
-}
-
-static int query(void *user, uint64_t *total_bytes, uint64_t *free_bytes)
-{
-	*total_bytes = *free_bytes = DEVICE_BYTES;
-	return 0;
-}
-
-static int reserve(void *user, uint64_t size, void **base)
-{
-	*base = (void *)PAGE_BYTES;
-	return 0;
-}
-
-static void unreserve(void *user, void *base, uint64_t size)
-{
-}
-
-static int commit(void *user, uint64_t offset, uint64_t size)
-{
-	struct page_counter *counter = user;
-
-	counter->bytes += size;
-	counter->peak_bytes = max(counter->peak_bytes, counter->bytes);
-	return 0;
-}
-
-static int release(void *user, uint64_t offset, uint64_t size)
-{
-	struct page_counter *counter = user;
-
-	counter->bytes -= size;
-	return 0;
-}
-
-int counting_allocator_create(struct page_counter *counter, uint64_t limit_bytes,
-			      struct sluice_allocator **allocator)
-{
-	struct sluice_memory_options options = { .limit_bytes = limit_bytes };
-	struct sluice_backing backing = {
-		.page_bytes = PAGE_BYTES,
-		.query = query,
-		.reserve = reserve,
-		.unreserve = unreserve,
-		.commit = commit,
-		.release = release,
-		.user = counter,
-	};
-
-	*counter = (struct page_counter){};
-	return sluice_allocator_create_custom(&backing, &options, allocator);
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Allocation traces, and an allocator to run them through that takes no memory. */
+/* Allocation traces: what a program allocated and freed, in order. */
 #ifndef CLI_TRACE_H
 #define CLI_TRACE_H
 
-#include <sluice/memory.h>
+#include <sluice/base.h>
 
 struct trace_step {
 	uint64_t size;
@@ -21,13 +21,5 @@ struct trace {
 
 /* Reads rows of op,id,size. The caller frees @trace->steps, whatever the result. */
 int trace_read(const char *path, struct trace *trace);
-
-struct page_counter {
-	uint64_t bytes, peak_bytes;
-};
-
-/* An allocator whose device only counts its pages in @counter. Its addresses lead nowhere. */
-int counting_allocator_create(struct page_counter *counter, uint64_t limit_bytes,
-			      struct sluice_allocator **allocator);
 
 #endif
