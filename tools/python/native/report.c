@@ -54,8 +54,8 @@ static PyObject *report_fields(struct sluice_report *report)
 {
 	static const char *const certainties[] = {
 		[SLUICE_EXACT] = "exact",
-		[SLUICE_UPPER_BOUND] = "upper bound",
-		[SLUICE_NO_BOUND] = "no bound",
+		[SLUICE_UPPER_BOUND] = "upper_bound",
+		[SLUICE_NO_BOUND] = "no_bound",
 	};
 	owned PyObject *capsule = PyCapsule_New(report, report_tag, destroy_report);
 

@@ -188,9 +188,9 @@ static int compute(struct call *call)
 		if (outputs[i].shape.rank != SLUICE_UNKNOWN)
 			err = allocate_output(&outputs[i], &blocks[i]);
 	}
-	err = err   ?:
-		      sluice_session_run(model->session, model->graph, call->views, outputs,
-					 &options);
+	if (err)
+		return err;
+	err = sluice_session_run(model->session, model->graph, call->views, outputs, &options);
 	return err ?: leave_device(model, outputs, blocks);
 }
 

@@ -28,7 +28,7 @@ class Report:
     available_bytes: int  # the limit, less the weights
     streamed_bytes: int  # weights that stay in their files, and are read in each run
     fits: bool
-    certainty: Literal["exact", "upper bound", "no bound"]
+    certainty: Literal["exact", "upper_bound", "no_bound"]
     uncertain_at: str | None  # unless the figures are exact, the node that is the reason
     output_shapes: list[tuple[int, ...] | None]
     _handle: _native.Report = field(compare=False)
