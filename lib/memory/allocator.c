@@ -129,8 +129,8 @@ int sluice_allocator_create_custom(const struct sluice_backing *backing,
 	err = backing->query(backing->user, &config.total_bytes, &config.free_bytes);
 	if (err)
 		return sluice_fail(err, "cannot query the backing's memory: %s", strerror(-err));
-	return config_resolve(&config, 1ULL << RANGE_SHIFT_MAX, options) ?:
-		       allocator_create(backing, false, &config, options, allocator);
+	err = config_resolve(&config, 1ULL << RANGE_SHIFT_MAX, options);
+	return err ?: allocator_create(backing, false, &config, options, allocator);
 }
 
 const struct sluice_memory_config *sluice_allocator_config(struct sluice_allocator *a)

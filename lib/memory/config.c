@@ -41,9 +41,11 @@ static int resolve_limit(uint64_t option, struct sluice_memory_config *config)
 
 static int resolve_threshold(uint64_t option, struct sluice_memory_config *config)
 {
-	config->threshold_bytes = option ?: config->total_bytes > 32 * GiB ? 32 * GiB : 16 * GiB;
-	if (option)
+	if (option) {
+		config->threshold_bytes = option;
 		return 0;
+	}
+	config->threshold_bytes = config->total_bytes > 32 * GiB ? 32 * GiB : 16 * GiB;
 	return size_from_environment("SLUICE_MEMORY_THRESHOLD", UINT64_MAX,
 				     &config->threshold_bytes);
 }
@@ -81,6 +83,6 @@ int config_resolve(struct sluice_memory_config *config, uint64_t range_max,
 		return err;
 	range = clamp(config->limit_bytes * RANGE_PER_LIMIT, RANGE_MIN, range_max);
 	config->range_bytes = roundup(range, page);
-	return resolve_threshold(options->threshold_bytes, config) ?:
-		       resolve_debug(options->debug, config);
+	err = resolve_threshold(options->threshold_bytes, config);
+	return err ?: resolve_debug(options->debug, config);
 }

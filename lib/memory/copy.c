@@ -15,6 +15,8 @@ struct sluice_span sluice_span_of(struct sluice_buffer *buffer)
 static int use_part(struct sluice_stream *stream, const struct sluice_span *span, uint64_t size,
 		    struct sluice_place *place)
 {
+	if (!stream)
+		return sluice_fail(-EINVAL, "SDMA between spans needs a stream");
 	if (place->offset > span->size || size > span->size - place->offset)
 		return sluice_fail(-ERANGE,
 				   "%" PRIu64 " bytes at offset %" PRIu64

@@ -50,8 +50,9 @@ static int check_signature(const struct sluice_node *node)
 
 int node_check(struct sluice_node *node, const struct sluice_attr *attrs, size_t n_attrs)
 {
-	return check_signature(node) ?:
-				       params_parse(node->op->params, attrs, n_attrs, node->params);
+	int err = check_signature(node);
+
+	return err ?: params_parse(node->op->params, attrs, n_attrs, node->params);
 }
 
 int node_infer(struct sluice_node *node, const struct sluice_attr *attrs, size_t n_attrs)

@@ -81,13 +81,13 @@ static int run_submission(void *arg, int status)
 {
 	struct submission *sub = arg;
 	struct sluice_stream *s = sub->stream;
+	int err = status ?: open_queue(s);
 
+	if (err)
+		return err;
 	sub->launch.bindings = sub->bindings;
 	sub->launch.slicings = sub->slicings;
-	return status							 ?:
-		       open_queue(s)					 ?:
-		       sluice_queue_launch(s->queue, &sub->launch, NULL) ?:
-									   finish(s);
+	return sluice_queue_launch(s->queue, &sub->launch, NULL) ?: finish(s);
 }
 
 int sluice_stream_submit(struct sluice_stream *stream, const struct sluice_launch *launch)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* A stream's life, its thread, and waiting for it. stream.h has the design. */
-#include <signal.h>
 #include <stdio.h>
 
+#include "base/thread.h"
 #include "stream/stream.h"
 
 struct task {
@@ -131,28 +131,11 @@ static void *stream_thread(void *stream)
 {
 	struct task *task;
 
-	pthread_setname_np(pthread_self(), "sluice-stream");
 	while ((task = next_task(stream))) {
 		run_task(stream, task);
 		free(task);
 	}
 	return NULL;
-}
-
-/* The program's signals go to its own threads; faults in a task still reach its handlers. */
-static int start_thread(struct sluice_stream *s)
-{
-	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP };
-	sigset_t blocked, old;
-
-	sigfillset(&blocked);
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
-		sigdelset(&blocked, faults[i]);
-	pthread_sigmask(SIG_BLOCK, &blocked, &old);
-	errno = pthread_create(&s->thread, NULL, stream_thread, s);
-	s->started = !errno;
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return s->started ? 0 : fail_errno("cannot start a stream's thread");
 }
 
 static int queue(struct sluice_stream *s, struct task *task)
@@ -161,8 +144,9 @@ static int queue(struct sluice_stream *s, struct task *task)
 
 	pthread_mutex_lock(&s->lock);
 	if (!s->started)
-		err = start_thread(s);
+		err = thread_start(&s->thread, "sluice-stream", stream_thread, s);
 	if (!err) {
+		s->started = true;
 		task->ticket = ++s->submitted;
 		*s->tail = task;
 		s->tail = &task->next;

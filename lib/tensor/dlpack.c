@@ -19,10 +19,9 @@ static DLDataType dlpack_type(enum sluice_dtype dtype)
 	static const uint8_t codes[] = {
 		['b'] = DL_BOOL, ['f'] = kDLFloat, ['i'] = kDLInt, ['u'] = kDLUInt
 	};
+	uint8_t code = dtype == SLUICE_BF16 ? kDLBfloat : codes[(int)sluice_dtype_kind(dtype)];
 
-	return (DLDataType){ dtype == SLUICE_BF16 ? kDLBfloat :
-						    codes[(int)sluice_dtype_kind(dtype)],
-			     8 * sluice_dtype_size(dtype), 1 };
+	return (DLDataType){ code, 8 * sluice_dtype_size(dtype), 1 };
 }
 
 static enum sluice_dtype dtype_of(DLDataType type)
@@ -72,9 +71,9 @@ static void release_imported(void *owner)
 int sluice_tensor_from_dlpack(DLManagedTensor *managed, struct sluice_tensor *tensor)
 {
 	struct sluice_tensor made;
-	int err = view_of_dlpack(&managed->dl_tensor, &made.view) ?:
-			  tensor_adopt(&made, release_imported, managed);
+	int err = view_of_dlpack(&managed->dl_tensor, &made.view);
 
+	err = err ?: tensor_adopt(&made, release_imported, managed);
 	if (err)
 		return fail_context(err, "a DLPack tensor");
 	*tensor = made;
@@ -104,12 +103,12 @@ int sluice_tensor_to_dlpack(const struct sluice_tensor *tensor, DLManagedTensor 
 	exported->tensor = sluice_tensor_share(tensor);
 	view = &exported->tensor.view;
 	exported->managed = (DLManagedTensor){
-		.dl_tensor = { view->data,
-			       { kDLCPU },
-			       view->shape.rank,
-			       dlpack_type(view->dtype),
-			       view->shape.dim,
-			       view->stride },
+		.dl_tensor.data = view->data,
+		.dl_tensor.device.device_type = kDLCPU,
+		.dl_tensor.ndim = view->shape.rank,
+		.dl_tensor.dtype = dlpack_type(view->dtype),
+		.dl_tensor.shape = view->shape.dim,
+		.dl_tensor.strides = view->stride,
 		.manager_ctx = exported,
 		.deleter = release_exported,
 	};

@@ -105,8 +105,8 @@ int sluice_split_broadcast(const struct sluice_platform *platform, const struct 
 
 		if (!size)
 			continue;
-		err = sluice_shape_check(&in[i].shape) ?:
-							 sluice_shape_broadcast(&both, &in[i].shape);
+		err = sluice_shape_check(&in[i].shape);
+		err = err ?: sluice_shape_broadcast(&both, &in[i].shape);
 		if (!err && !sluice_shape_equal(&both, &out->shape))
 			err = sluice_fail(-EINVAL, "shape %s does not broadcast to %s",
 					  sluice_shape_text(&in[i].shape).s,
@@ -114,9 +114,10 @@ int sluice_split_broadcast(const struct sluice_platform *platform, const struct 
 		narrowest = min(narrowest, size);
 		bytes += size;
 	}
-	return err   ?:
-		       sluice_split_elements(platform, sluice_shape_count(&out->shape), narrowest,
-					     2 * bytes, split);
+	if (err)
+		return err;
+	return sluice_split_elements(platform, sluice_shape_count(&out->shape), narrowest,
+				     2 * bytes, split);
 }
 
 /* @count whole things, as evenly as they go. */

@@ -31,6 +31,16 @@ TEST_F(memory, span_that_a_slow_copy_still_reads_is_not_overwritten)
 	EXPECT_TRUE(holds_only(dst.address, dst.size, 1));
 }
 
+TEST_F(memory, spans_are_not_copied_without_a_stream)
+{
+	struct sluice_span span;
+
+	CREATE(.limit_bytes = 24 * MiB);
+	span = ALLOC(1024, NULL);
+	REFUSED(-EINVAL, "needs a stream", sluice_span_copy(NULL, &span, 0, &span, 512, 512));
+	REFUSED(-EINVAL, "needs a stream", sluice_span_fill(NULL, &span, 0, 1, 512));
+}
+
 static int increment(void *arg, int status)
 {
 	struct sluice_span *span = arg;

@@ -54,15 +54,15 @@ static int centre_execute(struct sluice_op_context *context)
 	struct sluice_view y;
 	struct centre c;
 	void *sums;
-	int err = sluice_op_output(context, 0, NULL, &y) ?:
-			  sluice_op_workspace(context, tiling->workspace_bytes[0], &sums);
+	int err = sluice_op_output(context, 0, NULL, &y);
 
+	err = err ?: sluice_op_workspace(context, tiling->workspace_bytes[0], &sums);
 	if (err)
 		return err;
 	c = (struct centre){ tiling->split, sluice_op_input(context, 0)->data, y.data, sums };
-	return sluice_op_arguments(context, &c, sizeof(c), &arguments)		       ?:
-		       sluice_op_launch(context, add_up, arguments, tiling->block_dim) ?:
-		       sluice_op_launch(context, subtract, arguments, tiling->block_dim);
+	err = sluice_op_arguments(context, &c, sizeof(c), &arguments);
+	err = err ?: sluice_op_launch(context, add_up, arguments, tiling->block_dim);
+	return err ?: sluice_op_launch(context, subtract, arguments, tiling->block_dim);
 }
 
 int sluice_plugin_init(void)

@@ -30,8 +30,7 @@ struct sluice_device_options {
 
 struct sluice_device_info {
 	uint64_t page_size; /* the unit of commit and release; a power of two */
-	uint64_t
-		total_bytes; /* the pool or quota; for RAM, also the cgroup's limit less overhead */
+	uint64_t total_bytes; /* the pool or quota; for RAM, within the cgroup's limit */
 	uint64_t free_bytes; /* what could be committed now */
 	unsigned int channels; /* working DMA channels; with none, the CPU copies */
 	bool is_host;

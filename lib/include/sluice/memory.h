@@ -4,7 +4,7 @@
  *
  * Pages are committed on demand and cached after a free. Any page that no live span touches can
  * go back to the device, so the cache never makes an allocation fail. Frees are ordered by
- * stream; wherever a stream is asked for, NULL means the calling thread's own order.
+ * stream; in allocating and freeing, a NULL stream means the calling thread's own order.
  * Any thread may call these functions at any time, except on an allocator being destroyed.
  */
 #ifndef SLUICE_MEMORY_H
@@ -159,7 +159,7 @@ struct sluice_span sluice_span_of(struct sluice_buffer *buffer);
 /**
  * sluice_span_copy() - sluice_stream_copy() between parts of spans. Like the two calls below, it
  * records that @stream uses them, so they may be freed as soon as it returns.
- * Return: -ERANGE if the bytes do not lie in the spans.
+ * Return: -ERANGE if the bytes do not lie in the spans; -EINVAL if @stream is NULL.
  */
 int sluice_span_copy(struct sluice_stream *stream, const struct sluice_span *dst,
 		     uint64_t dst_offset, const struct sluice_span *src, uint64_t src_offset,

@@ -71,36 +71,18 @@ struct sluice_param {
 	} preset;
 };
 
+/* clang-format off */
 /* The member has the attribute's name. It is an int64_t, a float or a const char *. */
-#define SLUICE_PARAM_INT(type, member, preset)                           \
-	{                                                                \
-#member, SLUICE_ATTR_INTS, true, offsetof(type, member), \
-		{                                                        \
-			.integer = (preset)                              \
-		}                                                        \
-	}
-#define SLUICE_PARAM_FLOAT(type, member, preset)                           \
-	{                                                                  \
-#member, SLUICE_ATTR_FLOATS, true, offsetof(type, member), \
-		{                                                          \
-			.real = (preset)                                   \
-		}                                                          \
-	}
-#define SLUICE_PARAM_STRING(type, member, preset)                           \
-	{                                                                   \
-#member, SLUICE_ATTR_STRINGS, true, offsetof(type, member), \
-		{                                                           \
-			.string = (preset)                                  \
-		}                                                           \
-	}
+#define SLUICE_PARAM_INT(type, member, preset) \
+	{ #member, SLUICE_ATTR_INTS, true, offsetof(type, member), { .integer = (preset) } }
+#define SLUICE_PARAM_FLOAT(type, member, preset) \
+	{ #member, SLUICE_ATTR_FLOATS, true, offsetof(type, member), { .real = (preset) } }
+#define SLUICE_PARAM_STRING(type, member, preset) \
+	{ #member, SLUICE_ATTR_STRINGS, true, offsetof(type, member), { .string = (preset) } }
 /* The member is a struct sluice_attr of @kind (INTS, TENSOR, ...); all zero when not given. */
-#define SLUICE_PARAM_LIST(type, member, kind)                               \
-	{                                                                   \
-#member, SLUICE_ATTR_##kind, false, offsetof(type, member), \
-		{                                                           \
-			0                                                   \
-		}                                                           \
-	}
+#define SLUICE_PARAM_LIST(type, member, kind) \
+	{ #member, SLUICE_ATTR_##kind, false, offsetof(type, member), { 0 } }
+/* clang-format on */
 
 /** struct sluice_epilogue - a last step: keep each element of output 0 within [@low, @high]. */
 struct sluice_epilogue {
@@ -140,7 +122,7 @@ static inline bool sluice_node_has(const struct sluice_node *node, int i)
  * it, is laid out otherwise, the executor converts it on the way.
  * @kind: the arrangement of elements
  * @widen: if it is f16 or bf16, run sees it as f32
- * @packed_parts: calls that pack takes; they may run side by side.
+ * @packed_parts: calls that pack takes; they may run side by side
  * @packed_axis: the axis of the input that is divided among several parts
  * @packed_step: the indices on that axis in each part but the last
  * @packed_output_axis: where cuts have a step on this axis, box k along it reads only part k
