@@ -3,7 +3,6 @@
  * The oneDNN wrapper. Looking a primitive up in oneDNN's own cache costs as much as running a
  * slice, so there is a bounded one here, keyed by the problem.
  */
-#include <math.h>
 #include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -106,7 +105,6 @@ static int solve_format(const struct convolution *conv, struct solution **soluti
 
 	problem.conv.batch = 1;
 	problem.conv.has_bias = false;
-	problem.conv.epilogue = (struct sluice_epilogue){ -INFINITY, INFINITY };
 	for (int i = !conv->has_depth; i < WINDOW_MAX_RANK; i++) {
 		struct window_axis *axis = &problem.conv.axis[i];
 
@@ -131,25 +129,6 @@ static int weight_dims(const struct convolution *conv, dnnl_dims_t dims)
 	return rank;
 }
 
-static dnnl_status_t make_attributes(const struct sluice_epilogue *epilogue,
-				     dnnl_primitive_attr_t *attr)
-{
-	bool is_relu = epilogue->low == 0 && epilogue->high == INFINITY;
-	dnnl_status_t status;
-	dnnl_post_ops_t ops = NULL;
-
-	status = dnnl_primitive_attr_create(attr) ?:
-			 dnnl_primitive_attr_set_scratchpad_mode(*attr, dnnl_scratchpad_mode_user);
-	if (status || (epilogue->low == -INFINITY && epilogue->high == INFINITY))
-		return status;
-	status =
-		dnnl_post_ops_create(&ops) ?:
-			append_eltwise(ops, is_relu ? dnnl_eltwise_relu : dnnl_eltwise_clip, epilogue->low, is_relu ? 0 : epilogue->high) ?:
-			dnnl_primitive_attr_set_post_ops(*attr, ops);
-	dnnl_post_ops_destroy(ops);
-	return status;
-}
-
 /* The batch-reduce kernels choose their weights' format by the input's size; ours must not. */
 static bool has_stable_format(const_dnnl_primitive_desc_t desc)
 {
@@ -171,7 +150,7 @@ static int describe_convolution(const struct convolution *conv, const_md_t forma
 	struct convolution_args args = {};
 	dnnl_status_t status;
 	dnnl_dims_t weights;
-	int n = 0;
+	int rank = weight_dims(conv, weights), n = 0;
 
 	for (int i = !conv->has_depth; i < WINDOW_MAX_RANK; i++, n++) {
 		in[2 + n] = conv->axis[i].in;
@@ -181,12 +160,12 @@ static int describe_convolution(const struct convolution *conv, const_md_t forma
 		args.before[n] = conv->axis[i].before;
 		args.after[n] = conv->axis[i].after;
 	}
-	status =
-		md_by_tag(&in_md, 2 + n, in, dnnl_f32, tag)				  ?:
-			md_by_tag(&out_md, 2 + n, out, dnnl_f32, tag)			  ?:
-			md_by_tag(&bias_md, 1, (dnnl_dims_t){ out[1] }, dnnl_f32, dnnl_x) ?:
-			md_by_tag(&any_md, weight_dims(conv, weights), weights, dnnl_f32, dnnl_format_tag_any) ?:
-			make_attributes(&conv->epilogue, &attr);
+	status = md_by_tag(&in_md, 2 + n, in, dnnl_f32, tag);
+	status = status ?: md_by_tag(&out_md, 2 + n, out, dnnl_f32, tag);
+	status = status ?: md_by_tag(&bias_md, 1, (dnnl_dims_t){ out[1] }, dnnl_f32, dnnl_x);
+	status = status ?: md_by_tag(&any_md, rank, weights, dnnl_f32, dnnl_format_tag_any);
+	status = status ?: dnnl_primitive_attr_create(&attr);
+	status = status ?: dnnl_primitive_attr_set_scratchpad_mode(attr, dnnl_scratchpad_mode_user);
 	args.in = MD(in_md);
 	args.weights = format ?: MD(any_md);
 	args.bias = conv->has_bias ? MD(bias_md) : NULL;

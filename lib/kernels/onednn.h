@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* All that Sluice asks of oneDNN. Each call works on the calling thread alone, in f32. */
+/*
+ * All that Sluice asks of oneDNN. Each call works on the calling thread alone, in f32.
+ * Its own Relu and Clip are not used: they turn a NaN into the bound.
+ */
 #ifndef KERNELS_ONEDNN_H
 #define KERNELS_ONEDNN_H
 
@@ -12,7 +15,6 @@ struct convolution {
 	/* Without it, axis[0] is trivial. */
 	int32_t has_depth;
 	int32_t has_bias;
-	struct sluice_epilogue epilogue;
 };
 
 /* The packed weights' size and identity. They do not depend on sizes of the input or output. */

@@ -21,7 +21,6 @@ static inline void md_cleanup(dnnl_memory_desc_t *md)
 #define MD(name) (name)
 #define md_by_tag dnnl_memory_desc_create_with_tag
 #define md_by_strides dnnl_memory_desc_create_with_strides
-#define append_eltwise dnnl_post_ops_append_eltwise
 
 #else
 
@@ -31,7 +30,6 @@ typedef const dnnl_memory_desc_t *const_md_t;
 #define MD(name) (&(name))
 #define md_by_tag dnnl_memory_desc_init_by_tag
 #define md_by_strides dnnl_memory_desc_init_by_strides
-#define append_eltwise(ops, ...) dnnl_post_ops_append_eltwise(ops, 1, __VA_ARGS__)
 
 #endif
 

@@ -133,6 +133,31 @@ int window_check_filter(const struct sluice_shape *x, const struct sluice_shape 
 	return 0;
 }
 
+bool window_is_padded(const struct window *window)
+{
+	for (int i = 0; i < window->rank; i++) {
+		if (window_spatial(window, i)->before || window_spatial(window, i)->after)
+			return true;
+	}
+	return false;
+}
+
+int window_line(const struct window *window)
+{
+	int line = -1;
+
+	for (int i = 0; i < window->rank; i++) {
+		const struct window_axis *axis = window_spatial(window, i);
+
+		if (axis->kernel == 1 && axis->stride == 1 && axis->in == axis->out)
+			continue;
+		if (line >= 0)
+			return -1;
+		line = i;
+	}
+	return line;
+}
+
 void window_region(const struct window *window, struct sluice_region *in)
 {
 	for (int i = 0; i < window->rank; i++) {

@@ -49,6 +49,11 @@ static inline int64_t window_steps(int64_t n, int64_t step)
 /* Spatial axis @i of the tensor. */
 #define window_spatial(window, i) (&(window)->axis[WINDOW_MAX_RANK - (window)->rank + (i)])
 
+bool window_is_padded(const struct window *window);
+
+/* The spatial axis that the window lies along, if it does nothing to any other; else -1. */
+int window_line(const struct window *window);
+
 /* Refuses a @list that is given but is not @count sizes of at least @least. */
 int window_check_list(const struct sluice_attr *list, int count, int64_t least);
 

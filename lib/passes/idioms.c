@@ -4,14 +4,6 @@
 
 #include "passes/rewrite.h"
 
-static bool read_scalar(struct ir *ir, struct value *value, double *number)
-{
-	if (sluice_shape_count(&value->view.shape) != 1 || !ir_known(ir, value))
-		return false;
-	*number = sluice_view_real(&value->view, 0);
-	return true;
-}
-
 /* Exporters round these constants to the tensor's type, or to a few digits. */
 static bool is_about(struct ir *ir, struct value *value, double wanted)
 {

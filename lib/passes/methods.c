@@ -1,80 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Rules that pick a better method for a convolution than the direct one. */
-#include "kernels/window.h"
+/* Rules that give a Conv or a Dense a kernel of our own, where that does better than oneDNN's. */
+#include "kernels/filter.h"
 #include "passes/rewrite.h"
 
-/* The spatial axes of a Conv. */
-static const struct window_axis *axes_of(const struct node *node, int *rank)
-{
-	const struct window *window = node->n.params;
+/* With more, a framed box would be mostly zeros. */
+#define MOST_PADDING 8
 
-	*rank = window->rank;
-	return window->axis + WINDOW_MAX_RANK - window->rank;
-}
+/* With fewer output channels in a group, a vector would be mostly idle. */
+#define LEAST_GROUP_CHANNELS 4
 
-static int64_t groups_of(const struct node *node)
+static struct value *by_method(struct ir *ir, const struct node *node, const char *name)
 {
-	return node->n.in[0].shape.dim[1] / node->n.in[1].shape.dim[1];
+	return emit_in_place_of(ir, node, sluice_op_find(OWN_DOMAIN, name, 1),
+				&(struct call){ 1, node->in, node->n.n_inputs, 1, node->attrs,
+						node->n_attrs });
 }
 
 /* With fewer channels or pixels, the transforms cost what the products save. */
 struct value *rule_winograd(struct ir *ir, struct node *node)
 {
-	const int64_t *w = node->n.in[1].shape.dim;
-	int rank;
-	const struct window_axis *axis = axes_of(node, &rank);
+	const struct filter *filter = node->n.params;
 
-	if (rank != 2 || groups_of(node) != 1 || min(w[0], w[1]) < 8)
+	if (filter->window.rank != 2 || !filter_is_plain(filter) ||
+	    min(filter->in_channels, filter->out_channels) < 8)
 		return NULL;
 	for (int i = 0; i < 2; i++) {
-		if (axis[i].kernel != 3 || axis[i].stride != 1 || axis[i].dilation != 1 ||
-		    axis[i].out < 7)
+		const struct window_axis *axis = window_spatial(&filter->window, i);
+
+		if (axis->kernel != 3 || axis->out < 7)
 			return NULL;
 	}
-	return emit_in_place_of(ir, node, sluice_op_find(OWN_DOMAIN, "Winograd", 1),
-				&(struct call){ 1, node->in, node->n.n_inputs, 1, node->attrs,
-						node->n_attrs });
+	return by_method(ir, node, "Winograd");
 }
 
-/* The pixels that a strided pointwise filter reads, gathered. */
-static struct value *subsample(struct ir *ir, struct value *x, const struct window_axis *axis,
-			       int rank)
+struct value *rule_winograd_line(struct ir *ir, struct node *node)
 {
-	int64_t starts[WINDOW_MAX_RANK] = {}, ends[WINDOW_MAX_RANK], axes[WINDOW_MAX_RANK];
-	int64_t steps[WINDOW_MAX_RANK];
+	const struct filter *filter = node->n.params;
+	const int line = window_line(&filter->window);
+	const struct window_axis *axis = window_spatial(&filter->window, max(line, 0));
 
-	for (int i = 0; i < rank; i++) {
-		ends[i] = axis[i].in;
-		axes[i] = 2 + i;
-		steps[i] = axis[i].stride;
-	}
-	return emit(ir, "sluice.Copy",
-		    emit(ir, "Slice", x, ir_ints(ir, rank, starts), ir_ints(ir, rank, ends),
-			 ir_ints(ir, rank, axes), ir_ints(ir, rank, steps)));
-}
-
-struct value *rule_pointwise(struct ir *ir, struct node *node)
-{
-	const int64_t *w = node->n.in[1].shape.dim, groups = groups_of(node);
-	struct value *in[3] = { node->in[0], node->in[1],
-				node->n.n_inputs > 2 ? node->in[2] : NULL };
-	const struct sluice_attr group = SLUICE_INTS("group", groups);
-	bool is_strided = false, is_grouped = groups > 1 && w[0] / groups >= 8;
-	int rank;
-	const struct window_axis *axis = axes_of(node, &rank);
-
-	for (int i = 0; i < rank; i++) {
-		if (axis[i].kernel != 1 || axis[i].before || axis[i].after)
-			return NULL;
-		is_strided |= axis[i].stride > 1;
-	}
-	if (!is_strided && !is_grouped)
+	if (line < 0 || !filter_is_plain(filter) || axis->kernel < 3 || axis->kernel > 7 ||
+	    axis->out < 12 || min(filter->in_channels, filter->out_channels) < 32 ||
+	    sluice_shape_count(&node->n.out->shape) < 64 * filter->out_channels)
 		return NULL;
-	in[0] = is_strided ? subsample(ir, in[0], axis, rank) : in[0];
-	if (!is_grouped)
-		return emit_in_place_of(ir, node, node->n.op,
-					&(struct call){ node->n.opset, in, 3, 1, &group, 1 });
-	in[1] = emit_reshape(ir, in[1], SLUICE_SHAPE(w[0], w[1]));
-	return emit_in_place_of(ir, node, sluice_op_find(OWN_DOMAIN, "GroupedPointwise", 1),
-				&(struct call){ 1, in, 3, 1 });
+	return by_method(ir, node, "WinogradLine");
+}
+
+struct value *rule_direct_conv(struct ir *ir, struct node *node)
+{
+	const struct filter *filter = node->n.params;
+
+	if (filter->group > 1 && !filter_is_depthwise(filter) &&
+	    filter->out_channels < LEAST_GROUP_CHANNELS * filter->group)
+		return NULL;
+	for (int i = 0; i < filter->window.rank; i++) {
+		const struct window_axis *axis = window_spatial(&filter->window, i);
+
+		if (max(axis->before, axis->after) > MOST_PADDING)
+			return NULL;
+	}
+	return by_method(ir, node, "DirectConv");
+}
+
+/* Generating code for a small product takes oneDNN as long as hundreds of runs. */
+struct value *rule_direct_dense(struct ir *ir, struct node *node)
+{
+	if (node->in[1]->bytes > FILTER_UNDIVIDED_BYTES)
+		return NULL;
+	return by_method(ir, node, "DirectDense");
 }

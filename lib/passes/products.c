@@ -46,7 +46,7 @@ static bool match_channelwise(const struct node *node, int side, struct channelw
 	m->product = m->product ?: made_by(node->in[side], "Conv", 1);
 	m->numbers = node->in[!side];
 	numbers = &m->numbers->view.shape;
-	if (!m->product || has_epilogue(m->product) || !is_fixed(m->numbers) ||
+	if (!m->product || !is_fixed(m->numbers) ||
 	    !sluice_shape_equal(out, &node->out[0]->view.shape))
 		return false;
 	axis = m->is_dense ? out->rank - 1 : 1;

@@ -13,10 +13,15 @@ struct value *emit_in_place_of(struct ir *ir, const struct node *node, const str
 
 	ir->name = node->name;
 	new = ir_add(ir, op, call);
-	if (!new)
-		return &ir->failed;
-	new->n.epilogue = node->n.epilogue;
-	return new->out[0];
+	return new ? new->out[0] : &ir->failed;
+}
+
+bool read_scalar(struct ir *ir, struct value *value, double *number)
+{
+	if (sluice_shape_count(&value->view.shape) != 1 || !ir_known(ir, value))
+		return false;
+	*number = sluice_view_real(&value->view, 0);
+	return true;
 }
 
 static struct value *rule_literal(struct ir *ir, struct node *node)
@@ -38,15 +43,20 @@ struct rule {
 };
 
 static const struct rule folding[] = {
-	{ NULL, rule_literal },		 { "MatMul", rule_dense },   { "Add", rule_bias },
-	{ "Add", rule_layer_norm_bias }, { "Mul", rule_layer_norm }, { "Mul", rule_gelu },
-	{ "Mul", rule_scale },		 { NULL, rule_epilogue },    {},
+	{ NULL, rule_literal },	    { "MatMul", rule_dense },
+	{ "Add", rule_bias },	    { "Add", rule_layer_norm_bias },
+	{ "Mul", rule_layer_norm }, { "Mul", rule_gelu },
+	{ "Mul", rule_scale },	    {},
 };
 
 /* These hide operators from the rules above. */
 static const struct rule methods[] = {
 	{ "Conv", rule_winograd },
-	{ "Conv", rule_pointwise },
+	{ "Conv", rule_winograd_line },
+	{ "Conv", rule_direct_conv },
+	{ "sluice.Dense", rule_direct_dense },
+	{ NULL, rule_epilogue },
+	{ NULL, rule_arithmetic },
 	{},
 };
 

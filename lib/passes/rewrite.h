@@ -11,9 +11,10 @@
 typedef struct value *rule_fn(struct ir *ir, struct node *node);
 
 rule_fn rule_dense, rule_bias, rule_scale, rule_epilogue;
-rule_fn rule_winograd, rule_pointwise;
+rule_fn rule_winograd, rule_winograd_line, rule_direct_conv, rule_direct_dense;
+rule_fn rule_arithmetic;
 
-/* Output 0 of a new node that takes over @node's name and epilogue. */
+/* Output 0 of a new node that takes over @node's name. */
 struct value *emit_in_place_of(struct ir *ir, const struct node *node, const struct sluice_op *op,
 			       const struct call *call);
 
@@ -24,6 +25,9 @@ static inline struct node *made_by(const struct value *value, const char *name, 
 {
 	return value->uses == uses && node_is(value->producer, name) ? value->producer : NULL;
 }
+
+/* Whether @value is one number, which planning can know. */
+bool read_scalar(struct ir *ir, struct value *value, double *number);
 
 /* Whether @value is the same in every run. */
 static inline bool is_fixed(const struct value *value)

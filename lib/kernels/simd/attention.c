@@ -201,7 +201,8 @@ static int linear_run(const struct sluice_op_task *task)
 	struct token t = { .group = q[3], .keys = q[4], .values = task->out->shape.dim[4] };
 	int64_t area = t.keys * t.values;
 
-	memcpy(task->out[1].data, task->in[STATE].data, sluice_view_bytes(&task->out[1]));
+	if (area)
+		memcpy(task->out[1].data, task->in[STATE].data, sluice_view_bytes(&task->out[1]));
 	for (int64_t i = 0; i < q[0] * q[1] * q[2]; i++) {
 		for (int k = 0; k < RATE; k++)
 			t.in[k] = (const float *)task->in[k].data +
@@ -211,7 +212,7 @@ static int linear_run(const struct sluice_op_task *task)
 		t.y = (float *)task->out[0].data + i * t.group * t.values;
 		t.state = (float *)task->out[1].data + i / q[2] * area;
 		step_token(&t);
-		if (task->node->n_outputs > 2)
+		if (task->node->n_outputs > 2 && area)
 			memcpy((float *)task->out[2].data + i * area, t.state,
 			       area * sizeof(float));
 	}

@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each method of a convolution, and joined arithmetic, against plain NumPy."""
+
+import json
+import os
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from numpy.lib.stride_tricks import sliding_window_view
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from differential import F32
+from tap import main, refused, sluice
+from whole_graphs import noise, parse
+
+SETS = ("baseline", None)
+
+
+def run(body, weights, *options, isa=None, **feeds):
+    """The output y, and the operators that made it."""
+    ports = ", ".join(f"float{list(a.shape)} {name}" for name, a in feeds.items())
+    model = parse(f"g ({ports}) => (float[] y) {{ {body} }}", weights)
+    model.opset_import.add(domain="sluice", version=1)
+    onnx.save(model, "model.onnx")
+    for name, array in feeds.items():
+        np.save(name, array)
+    inputs = [f"--input={name}.npy" for name in feeds]
+    env = {**os.environ, "SLUICE_ISA": isa} if isa else None
+    sluice("run", "model.onnx", *inputs, "--output=.", "--trace=trace.json", *options, env=env)
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    names = {op for e in events if e["ph"] == "X" for op in e["name"].split("+")}
+    return np.load("output_0.npy"), names
+
+
+def convolve(x, w, bias, group, strides, dilations, pads):
+    """In f64."""
+    rank = x.ndim - 2
+    x = np.pad(x.astype(float), [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
+    extents = [(k - 1) * d + 1 for k, d in zip(w.shape[2:], dilations, strict=True)]
+    windows = sliding_window_view(x, extents, range(2, x.ndim))
+    windows = windows[:, :, *(slice(None, None, step) for step in [*strides, *dilations])]
+    axes = [1, *range(x.ndim, x.ndim + rank)], range(1, x.ndim)
+    parts = zip(np.split(windows, group, 1), np.split(w, group), strict=True)
+    return np.moveaxis(np.concatenate([np.tensordot(*p, axes) for p in parts], -1) + bias, -1, 1)
+
+
+def check_conv(rng, method, group, each, made, kernel, sizes, most_pad=2, most_step=1):
+    """Between two pointwise layers or alone, so with channels last or first."""
+    attributes = {
+        "group": group,
+        "strides": [rng.randint(1, most_step) for _ in kernel],
+        "dilations": [rng.randint(1, most_step) for _ in kernel],
+        "pads": [rng.randint(0, most_pad) * (k > 1) for k in 2 * kernel],
+    }
+    x, bias = noise(rng.choice([1, 2]), group * each, *sizes), noise(group * made)
+    w = noise(group * made, each, *kernel) / F32.type(np.sqrt(each * np.prod(kernel)))
+    wanted = np.clip(convolve(x, w, bias, **attributes), -1, 1.5)
+    listed = ", ".join(f"{name} = {value}" for name, value in attributes.items())
+    body = f"c = Conv<{listed}>(t, w, bias) y = Clip(c, low, high)"
+    if rng.choice([0, 1]):
+        perm = [0, x.ndim - 1, *range(1, x.ndim - 1)]
+        x, body = np.moveaxis(x, 1, -1).copy(), f"t = Transpose<perm = {perm}>(x) {body}"
+    else:
+        body = f"t = Identity(x) {body}"
+    weights = {"w": w, "bias": bias, "low": F32.type(-1), "high": F32.type(1.5)}
+    y, names = run(body, weights, f"--threads={rng.choice([1, 3])}", isa=rng.choice(SETS), x=x)
+    assert method in names, (names, attributes, w.shape)
+    np.testing.assert_allclose(y, wanted, atol=4e-5, err_msg=f"{attributes} {w.shape} {x.shape}")
+
+
+def test_direct():
+    rng = random.Random(1)
+    for _ in range(40):
+        rank, group = rng.choice([1, 2, 2, 3]), rng.choice([1, 1, 3])
+        kernel = [rng.choice([1, 2, 4]) for _ in range(rank)]
+        if rank == 1 or sorted(kernel)[-2] == 1:
+            kernel = [min(k, 2) for k in kernel]
+        sizes = [rng.choice([7, 8, 13, 300 // rank**3]) for _ in kernel]
+        each, made = rng.choice([1, 3, 19, 70]), rng.choice([4, 8, 21, 34, 200])
+        check_conv(rng, "DirectConv", group, each, made, kernel, sizes, 3, 2)
+
+
+def test_depthwise():
+    rng = random.Random(2)
+    for _ in range(20):
+        kernel = [rng.choice([1, 3, 5]) for _ in range(rng.choice([1, 2, 2]))]
+        sizes = [rng.choice([9, 14, 60]) for _ in kernel]
+        check_conv(rng, "DirectConv", rng.choice([2, 8, 27, 136]), 1, 1, kernel, sizes, 2, 2)
+
+
+def test_winograd():
+    rng = random.Random(3)
+    for _ in range(10):
+        each, made = (rng.choice([8, 35, 140]) for _ in "io")
+        check_conv(rng, "Winograd", 1, each, made, [3, 3], [rng.choice([9, 14, 47]) for _ in "hw"])
+
+
+def test_winograd_along_a_line():
+    rng = random.Random(4)
+    for taps in 3 * [3, 4, 5, 6, 7]:
+        kernel, sizes = rng.choice(
+            [([taps], [rng.randint(70, 900)]), ([taps, 1], [21, 9]), ([1, taps], [6, 31])]
+        )
+        each, made = (rng.choice([32, 45, 140]) for _ in "io")
+        check_conv(rng, "WinogradLine", 1, each, made, kernel, sizes, 9)
+
+
+def test_bounds_keep_nan():
+    for method, product, x, w in (
+        ("DirectConv", "Conv", (1, 4, 6, 6), (9, 4, 2, 2)),
+        ("DirectConv", "Conv<group = 8>", (1, 8, 6, 6), (8, 1, 3, 3)),
+        ("Winograd", "Conv", (1, 8, 12, 12), (8, 8, 3, 3)),
+        ("WinogradLine", "Conv", (1, 32, 99), (32, 32, 5)),
+        ("Conv", "Conv<group = 4>", (1, 4, 6, 6), (8, 1, 3, 3)),
+        ("DirectDense", "MatMul", (5, 8), (8, 8)),
+        ("Dense", "MatMul", (5, 300), (300, 300)),
+    ):
+        for bound in "Relu(p)", "Clip(p, low, high)":
+            weights = {"w": noise(*w), "low": F32.type(0), "high": F32.type(6)}
+            y, names = run(f"p = {product}(x, w) y = {bound}", weights, x=noise(*x) * np.nan)
+            assert method in names and np.isnan(y).all(), (names, bound)
+
+
+def test_joined_arithmetic_rounds_as_its_operators_do():
+    rng = random.Random(5)
+    binary = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+    unary = {"Abs": np.abs, "Neg": np.negative, "Relu": lambda t: np.where(t < 0, 0, t)}
+    for _ in range(25):
+        rows, columns = rng.choice([1, 5, 70]), rng.choice([2, 33, 64, 1000])
+        feeds = {"x": noise(rows, columns), "z": noise(rows, columns), "column": noise(rows, 1)}
+        feeds["x"].flat[:2] = np.nan, np.inf
+        weights = {"row": noise(columns), "number": noise()}
+        values, last, body = {**feeds, **weights}, "x", ""
+        for i in range(rng.choice([4, 9, 45])):
+            op = rng.choice([*binary, *binary, *unary])
+            operands = [last] + [rng.choice([*feeds, *weights])] * (op in binary)
+            rng.shuffle(operands)
+            with np.errstate(all="ignore"):
+                values[last := f"t{i}"] = {**binary, **unary}[op](*(values[o] for o in operands))
+            body += f"{last} = {op}({', '.join(operands)}) "
+        y, names = run(f"{body} y = Identity({last})", weights, isa=rng.choice(SETS), **feeds)
+        assert "Arithmetic" in names, body
+        np.testing.assert_array_equal(y, values[last], body)
+
+
+def test_a_model_cannot_misuse_our_own_operators():
+    for node, message in (
+        ("Arithmetic<codes = [0], inputs = [1], numbers = [0.0]>(x)", "each step needs"),
+        ("Arithmetic<codes = [99], inputs = [0], numbers = [0.0]>(x)", "each step needs"),
+        ("Arithmetic<codes = [0, 0], inputs = [0], numbers = [0.0]>(x)", "each step needs"),
+        ("Winograd(x, w)", "3x3 filters"),
+        ("WinogradLine(x, w)", "along one axis"),
+        ("WinogradLine<strides = [2, 1]>(x, w)", "must be 1"),
+    ):
+        text = f"g (float[1, 2, 9, 9] x) => (float[] y) {{ y = sluice.{node} }}"
+        model = parse(text, {"w": noise(2, 2, 2, 2)})
+        model.opset_import.add(domain="sluice", version=1)
+        onnx.save(model, "model.onnx")
+        refused(message, "run", "model.onnx")
+
+
+main(globals())
