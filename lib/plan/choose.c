@@ -15,6 +15,11 @@
 /* A smaller weight is always resident. */
 #define LEAST_STREAMED_BYTES (16 * KiB)
 
+/* Where reading a table's rows in each run costs next to nothing, and saves much. */
+#define SPARSE_TABLE_BYTES (16 * MiB)
+#define SPARSE_ROW_BYTES KiB
+#define SPARSE_SHARE 16
+
 #define ALL_RESIDENT UINT64_MAX
 
 struct chooser {
@@ -90,6 +95,15 @@ static int make_run_tasks(const struct chooser *c, struct choice *choice)
 	return tasks_create(tasks, ir, c->request->target) ?: tasks_order(tasks);
 }
 
+static bool is_sparse_table(const struct weight *weight)
+{
+	const struct value *table = weight->value;
+
+	return weight->is_table && table->bytes >= SPARSE_TABLE_BYTES &&
+	       table->bytes / table->view.shape.dim[0] >= SPARSE_ROW_BYTES &&
+	       weight->read_bytes <= table->bytes / SPARSE_SHARE;
+}
+
 /* Keeps the weights resident that @spare bytes have room for. */
 static int choose_residents(const struct chooser *c, uint64_t spare, struct choice *choice)
 {
@@ -100,13 +114,14 @@ static int choose_residents(const struct chooser *c, uint64_t spare, struct choi
 		return fail_nomem();
 	for (uint32_t w = 0; w < weights->count; w++) {
 		uint64_t bytes = span_bytes(c->platform, weights->at[w].value->bytes);
+		bool has_room = bytes <= spare && !is_sparse_table(&weights->at[w]);
 
-		choice->is_resident[w] = bytes < LEAST_STREAMED_BYTES || bytes <= spare;
+		choice->is_resident[w] = bytes < LEAST_STREAMED_BYTES || has_room;
 		if (choice->is_resident[w])
 			choice->resident_bytes += bytes;
 		else
 			choice->streamed_bytes += bytes;
-		if (bytes >= LEAST_STREAMED_BYTES && bytes <= spare)
+		if (bytes >= LEAST_STREAMED_BYTES && has_room)
 			spare -= bytes;
 	}
 	return 0;

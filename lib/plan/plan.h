@@ -14,6 +14,8 @@ struct weight {
 	const struct value *value;
 	/* Its rows can be read from the file as they are needed. */
 	bool is_table;
+	/* For a table, the bytes that a run reads of it. */
+	uint64_t read_bytes;
 };
 
 struct weights {

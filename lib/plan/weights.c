@@ -21,28 +21,41 @@ static int by_worth(const void *a, const void *b)
 	return (x->value->id > y->value->id) - (x->value->id < y->value->id);
 }
 
-int weights_find(struct weights *weights, struct ir *ir)
+/* Lists each base that a run reads as a weight, and numbers them from 1 in @of_value. */
+static uint32_t list_bases(const struct ir *ir, struct weight *all, uint32_t *of_value)
 {
-	autofree struct weight *all = calloc(ir->n_values + 1, sizeof(*all));
-	uint32_t *of_value = ir_alloc(ir, ir->n_values, sizeof(*of_value)), count = 0, distinct = 0;
+	uint32_t count = 0;
 
-	if (!all || !of_value)
-		return fail_nomem();
 	ir_for_each_node(node, ir) {
-		for (int i = 0; node->out[0]->origin == FROM_INPUTS && i < node->n.n_inputs; i++) {
+		if (node->out[0]->origin != FROM_INPUTS || node->n.op->view)
+			continue;
+		for (int i = 0; i < node->n.n_inputs; i++) {
 			const struct value *base = node_reads(&node->n, i) ? node->in[i]->base :
 									     NULL;
+			struct weight *weight;
 
-			if (!base || base->origin != FROM_CONSTANTS || !base->producer ||
-			    node->n.op->view)
+			if (!base || base->origin != FROM_CONSTANTS || !base->producer)
 				continue;
 			if (!of_value[base->id]) {
 				all[count] = (struct weight){ base, true };
 				of_value[base->id] = ++count;
 			}
-			all[of_value[base->id] - 1].is_table &= node->streaming && !i;
+			weight = &all[of_value[base->id] - 1];
+			weight->is_table &= node->streaming && !i;
+			weight->read_bytes += node->out[0]->bytes;
 		}
 	}
+	return count;
+}
+
+int weights_find(struct weights *weights, struct ir *ir)
+{
+	autofree struct weight *all = calloc(ir->n_values + 1, sizeof(*all));
+	uint32_t *of_value = ir_alloc(ir, ir->n_values, sizeof(*of_value)), count, distinct = 0;
+
+	if (!all || !of_value)
+		return fail_nomem();
+	count = list_bases(ir, all, of_value);
 	qsort(all, count, sizeof(*all), by_recipe);
 	weights->at = ir_alloc(ir, count, sizeof(*weights->at));
 	if (!weights->at)

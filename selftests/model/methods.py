@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Each method of a convolution, and joined arithmetic, against plain NumPy."""
+"""The methods that the planner picks among, each against plain NumPy."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from differential import F32
-from tap import main, refused, sluice
+from tap import main, refused, sluice, sluice_json
 from whole_graphs import noise, parse
 
 SETS = ("baseline", None)
@@ -144,6 +144,19 @@ def test_joined_arithmetic_rounds_as_its_operators_do():
         y, names = run(f"{body} y = Identity({last})", weights, isa=rng.choice(SETS), **feeds)
         assert "Arithmetic" in names, body
         np.testing.assert_array_equal(y, values[last], body)
+
+
+def test_a_large_table_stays_in_its_file_while_runs_read_little_of_it():
+    table = noise(16384, 256)
+    text = "g (int64[N] ids) => (float[] y) { y = Gather(table, ids) }"
+    onnx.save(parse(text, {"table": table}), "model.onnx")
+    for count, streamed in (1024, table.nbytes), (1025, 0):
+        np.save("ids", ids := np.arange(count) * 31 - 16000)
+        report = sluice_json("eval", "model.onnx", "--input=ids.npy")
+        assert report["streamed_bytes"] == streamed, report
+        peak = sluice_json("run", "model.onnx", "--input=ids.npy", "--output=.")
+        assert peak["peak_device_bytes"] == report["device_bytes"]
+        np.testing.assert_array_equal(np.load("output_0.npy"), table[ids])
 
 
 def test_a_model_cannot_misuse_our_own_operators():
