@@ -13,9 +13,10 @@
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 
-#include "base/clock.h"
 #include "../cli/trace.h"
 #include "base/base.h"
+#include "base/clock.h"
+#include "ratios.h"
 
 #define ROUNDS 9
 #define PASSES 3 /* in a round, of which the best is kept */
@@ -242,6 +243,7 @@ static void print_times(const char *name, const struct trace *trace, int threads
 	struct player players[THREADS_MAX + 1], *idle = &players[threads];
 	pthread_t ids[THREADS_MAX];
 	pthread_barrier_t barrier;
+	char label[64];
 
 	pthread_barrier_init(&barrier, NULL, threads);
 	player_init(idle, trace);
@@ -259,6 +261,9 @@ static void print_times(const char *name, const struct trace *trace, int threads
 		printf(" %13.0f", median(players, threads, who, false));
 	printf(" %9.2f %9.2f\n", median(players, threads, MIMALLOC, true),
 	       median(players, threads, GLIBC, true));
+	snprintf(label, sizeof(label), "allocating: %s", basename(name));
+	for (enum contender who = MIMALLOC; who <= GLIBC; who++)
+		record_ratio(label, names[who], threads, median(players, threads, who, true), 0);
 	for (int i = 0; i <= threads; i++)
 		player_exit(&players[i]);
 }

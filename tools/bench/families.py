@@ -7,6 +7,7 @@ import importlib
 import os
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from family import Case
-from paired import Paired, Table, compare
+from paired import Paired, Table, compare, mean_of
 from runner import Sluice, aligned
 from timers import Ort, best_round
 
@@ -22,11 +23,11 @@ LEAST = 0.8
 ROUND = 0.01  # seconds
 
 
-def race(case: Case, ort: Ort, args: argparse.Namespace) -> Paired:
+def race(case: Case, ort: Ort, threads: int, rounds: int) -> Paired:
     model = case.model()
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         onnx.save(model, file.name)
-        sluice = Sluice(Path(file.name), case.feeds, args.threads)
+        sluice = Sluice(Path(file.name), case.feeds, threads)
         sluice()
     got = sluice.outputs()
     want = [aligned(np.zeros_like(array)) for array in got]
@@ -45,26 +46,37 @@ def race(case: Case, ort: Ort, args: argparse.Namespace) -> Paired:
         time = ort.timers.sluice_time_session
         return float(time(*call, allocated, sluice.allocator, ctypes.c_long(repeats)))
 
-    return compare(partial(best_round, ours, ROUND), partial(best_round, peer, ROUND), args.rounds)
+    return compare(partial(best_round, ours, ROUND), partial(best_round, peer, ROUND), rounds)
+
+
+def chosen(patterns: Sequence[str]) -> Iterator[tuple[str, Case]]:
+    for file in sorted(Path(__file__).parent.glob("families_*.py")):
+        for size in ("small", "large"):
+            for case in importlib.import_module(file.stem).cases(size == "large"):
+                name = f"{case.title}, {size}"
+                if any(fnmatch(name, pattern) for pattern in patterns):
+                    yield name, case
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="patterns of the cases to time, such as 'Pad*'")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
     build = Path(os.environ.get("SLUICE_BUILD", "build")).resolve()
-    ort = Ort(ctypes.CDLL(str(build / "bench/timers.so")), args.threads)
-    ort.timers.sluice_time_session.restype = ctypes.c_double
-    table = Table(f"families, {args.threads} thread{'s' * (args.threads > 1)}")
-    for file in sorted(Path(__file__).parent.glob("families_*.py")):
-        for size in ("small", "large"):
-            for case in importlib.import_module(file.stem).cases(size == "large"):
-                name = f"{case.title}, {size}"
-                if any(fnmatch(name, pattern) for pattern in args.names or ["*"]):
-                    table.add(name, race(case, ort, args), LEAST)
-    return bool(table.missed)
+    timers = ctypes.CDLL(str(build / "bench/timers.so"))
+    timers.sluice_time_session.restype = ctypes.c_double
+    missed = []
+    for threads in args.threads:
+        ort, table, results = Ort(timers, threads), Table("graph API", threads), []
+        for name, case in chosen(args.names or ["*"]):
+            results.append(race(case, ort, threads, args.rounds))
+            table.add(name, results[-1], LEAST if threads == 1 else None, recorded=False)
+        if results:
+            table.add(f"{len(results)} one-node models: geometric mean", mean_of(results))
+        missed += table.missed
+    return bool(missed)
 
 
 if __name__ == "__main__":

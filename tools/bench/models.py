@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""Whole models beside ONNX Runtime, and or beside OpenVINO."""
+"""Whole models beside ONNX Runtime, or beside OpenVINO."""
 
 import argparse
 import importlib
@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 
 import cases
 from chart import bars
-from paired import Paired, Round, Table, best_of, compare
+from paired import Paired, Round, Table, best_of, compare, mean_of
 from runner import Feeds, Ort, Sluice, check_outputs
 
 LEAST, MEAN = 0.95, 1.3
@@ -71,8 +70,7 @@ def main() -> int:
     missed = []
     speedups: dict[str, dict[str, float]] = {}
     for threads in args.threads:
-        label = f"{threads} thread{'s' * (threads > 1)}"
-        table = Table(f"models, {label}", args.peer)
+        table = Table("graph API", threads, args.peer)
         results = []
         for name, case in cases.chosen(cases.usual(), args.names):
             if not judged and name in REFUSED_BY_OPENVINO:
@@ -80,10 +78,9 @@ def main() -> int:
                 continue
             results.append(race(case, threads, args))
             table.add(name, results[-1], LEAST if judged else None)
-            speedups.setdefault(name, {})[label] = results[-1].speedup
+            speedups.setdefault(name, {})[table.title] = results[-1].speedup
         if results:
-            means = Paired(*(geometric_mean(column) for column in zip(*results, strict=True)))
-            table.add("geometric mean", means, MEAN if judged else None)
+            table.add("geometric mean", mean_of(results), MEAN if judged else None)
         for name, case in cases.chosen(UNTUNED, args.names):
             table.add(f"untuned: {name}", race(case, threads, args))
         for name, case in cases.chosen({n: c for n, (c, _) in GRAPHS.items()}, args.names):

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Single operators, as eager calls, beside ONNX Runtime.
 
-Usage: operators.py BUILD_FOLDER [THREADS [WORD]]
+Usage: operators.py BUILD_FOLDER [WORD]
 
 Both sides are called from C, on the same input arrays and with given outputs, and their results are
 compared before they are timed. The targets are for one thread. WORD picks the cases that name it.
@@ -148,17 +148,19 @@ def measure(case: Case, sluice: Sluice, ort: Ort) -> paired.Paired:
     return paired.compare(partial(best_round, ours), partial(best_round, peer))
 
 
-def main(build: str, threads: str = "1", word: str = "") -> int:
+def main(build: str, word: str = "") -> int:
     timers = ctypes.CDLL(str(Path(build, "bench/timers.so").absolute()))
-    sluice, ort = Sluice(timers, int(threads)), Ort(timers, int(threads))
-    table = paired.Table(f"Operators, {timers.sluice_isa().decode()}, threads: {threads}")
-    for case in CASES:
-        if word in str(case):
-            table.add(
-                str(case), measure(case, sluice, ort), case.target if threads == "1" else None
-            )
-    return bool(table.missed)
+    missed = []
+    for threads in 1, 2:
+        sluice, ort = Sluice(timers, threads), Ort(timers, threads)
+        table = paired.Table(f"eager, {timers.sluice_isa().decode()}", threads)
+        for case in CASES:
+            if word in str(case):
+                target = case.target if threads == 1 else None
+                table.add(str(case), measure(case, sluice, ort), target)
+        missed += table.missed
+    return bool(missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if 1 < len(sys.argv) < 5 else __doc__)
+    sys.exit(main(*sys.argv[1:]) if 1 < len(sys.argv) < 4 else __doc__)

@@ -7,8 +7,10 @@ the rounds' ratios: a slow phase then hits both sides of a pair, and cancels out
 
 import time
 from collections.abc import Callable, Sequence
-from statistics import median
+from statistics import geometric_mean, median
 from typing import NamedTuple
+
+from ratios import Row
 
 ROUNDS = 9
 
@@ -27,6 +29,10 @@ def compare(ours: Round, peer: Round, rounds: int = ROUNDS) -> Paired:
     return Paired(
         median(b / a for a, b in pairs), median(a for a, _ in pairs), median(b for _, b in pairs)
     )
+
+
+def mean_of(results: Sequence[Paired]) -> Paired:
+    return Paired(*(geometric_mean(column) for column in zip(*results, strict=True)))
 
 
 def best_of(call: Callable[[], object], seconds: float = 0.05, least: int = 3) -> Round:
@@ -53,16 +59,22 @@ def time_text(seconds: float) -> str:
 class Table:
     """Prints a row as each case ends, and remembers the targets that were missed."""
 
-    def __init__(self, title: str, peer: str = "ORT") -> None:
+    def __init__(self, interface: str, threads: int, peer: str = "ORT") -> None:
         self.missed: list[str] = []
-        self._print((title, "Sluice", peer, "speed-up", "target", ""))
+        self.interface, self.threads, self.peer = interface, threads, peer
+        self.title = f"{threads} thread{'s' * (threads > 1)}"
+        self._print((f"{interface}, {self.title}", "Sluice", peer, "speed-up", "target", ""))
 
-    def add(self, case: str, result: Paired, target: float | None = None) -> None:
+    def add(
+        self, case: str, result: Paired, target: float | None = None, recorded: bool = True
+    ) -> None:
         met = target is None or result.speedup >= target
         if not met:
             self.missed.append(case)
         times = (time_text(result.ours), time_text(result.peer), f"{result.speedup:.2f}")
         self._print((case, *times, f"{target:g}" if target else "", "" if met else "MISSED"))
+        if recorded or not met:
+            Row(self.interface, case, self.peer, self.threads, result.speedup, target or 0).record()
 
     @staticmethod
     def _print(cells: Sequence[str]) -> None:

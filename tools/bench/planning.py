@@ -16,8 +16,10 @@ from typing import Any
 import cases
 import numpy as np
 import zoo
+from command import command, shapes
 from models import rested
 from paired import compare
+from ratios import Row
 from runner import Sluice, library, ort_session
 
 MIB = 1 << 20
@@ -34,22 +36,6 @@ def row(label: str, value: float, unit: str, most: float | None = None) -> None:
 def memory_of(key: str) -> float:
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(key)) / 1024
-
-
-def command(*args: object) -> dict[str, Any]:
-    """The command's JSON, with its wall time and its peak RSS in MiB."""
-    with tempfile.NamedTemporaryFile("r") as usage:
-        start = time.perf_counter()
-        prefix = ["/usr/bin/time", "--format=%M", "--output", usage.name, cases.BUILD / "sluice"]
-        done = subprocess.run(
-            list(map(str, [*prefix, *args, "--json"])), capture_output=True, check=True
-        )
-        seconds = time.perf_counter() - start
-        return {**json.loads(done.stdout), "seconds": seconds, "rss": int(usage.read()) / 1024}
-
-
-def shapes(case: cases.Case) -> list[object]:
-    return [case[0], *(f"--shape={n}={'x'.join(map(str, a.shape))}" for n, a in case[1].items())]
 
 
 def in_child(function: Callable[..., object], *args: object) -> Any:
@@ -157,14 +143,16 @@ def loading() -> None:
                         in_child(first_result, peer, str(path), inputs.name)
                         for peer in ("Sluice", "ORT")
                     ]
-                    for _ in range(3)
+                    for _ in range(5)
                 ]
             )
         seconds, rss = np.median(rounds[:, 0] / rounds[:, 1], axis=0)
         label = f"{name}: first result in {np.median(rounds[:, 0, 0]) * 1e3:.0f} ms, over ORT's"
         row(label, seconds, "times", 0.5)
+        Row("graph API", f"{name}: first result", "ORT", 2, 1 / seconds, 1 / 0.5).record()
         if sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*")) > 80 * MIB:
             row("  peak RSS over ORT's", rss, "times", 0.6)
+            Row("graph API", f"{name}: peak RSS", "ORT", 2, 1 / rss, 1 / 0.6).record()
 
 
 def sharing() -> None:

@@ -40,7 +40,7 @@ def repeat(call: Callable[[], object]) -> None:
 
 
 def main() -> int:
-    table = Table("Python, 1 thread")
+    table = Table("Python", 1)
     case = cases.chain(1, 16)
     output = sluice.InferenceSession(case[0]).get_outputs()[0].name
     for title, names in ("all outputs", None), ("output by name", [output]):
@@ -51,7 +51,7 @@ def main() -> int:
     for name, make in MODELS.items():
         ours, peer = map(rested, calls(make()))
         table.add(name, compare(ours, peer))
-    kept = Table("Python beside C, 1 thread", "C API")
+    kept = Table("Python", 1, "C API")
     for name, make in MODELS.items():
         kept.add(name, compare(rested(calls(make())[0]), rested(Sluice(*make(), 1))), KEPT)
     return bool(table.missed or kept.missed)

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # Each NAME.c here becomes $(O)/bench/NAME. To link more:  $(O)/bench/NAME: LDLIBS += -lfoo
 #
-# "make bench" builds everything, then runs bench-NAME for each NAME in BENCHMARKS, one at a time.
+# "make bench" builds everything, then runs bench-NAME for each NAME in BENCHMARKS, one at a time,
+# and ends with one table of their ratios.
 
 BENCHMARKS :=
 BENCH_PROGRAMS := $(patsubst tools/%.c,$(O)/%,$(filter-out %/timers.c,$(wildcard tools/bench/*.c)))
@@ -17,7 +18,13 @@ bench-pack: user $(O)/bench/pack | $(O)/cache/python-bench
 bench:
 	$(Q)$(SETUP) bench demo python vm
 	$(Q)$(MAKE) user $(BENCH_PROGRAMS) $(PYTHON_ENV)
-	$(Q)status=0; for name in $(BENCHMARKS); do $(MAKE) bench-$$name || status=1; done; exit $$status
+	$(Q)export SLUICE_BENCH_RATIOS=$(abspath $(O))/bench/ratios.tsv; : >$$SLUICE_BENCH_RATIOS; \
+		status=0; for name in $(BENCHMARKS); do $(MAKE) bench-$$name || status=1; done; \
+		$(PYTHON) tools/bench/ratios.py $$SLUICE_BENCH_RATIOS && exit $$status
+
+BENCHMARKS += command
+bench-command: user | $(PYTHON_ENV)
+	$(Q)SLUICE_BUILD=$(O) $(PYTHON) tools/bench/command.py
 
 BENCHMARKS += alloc
 $(O)/bench/alloc: $(call objects,tools/cli/csv.c tools/cli/trace.c)
@@ -27,7 +34,8 @@ bench-alloc: $(O)/bench/alloc
 
 BENCHMARKS += sdma
 bench-sdma: $(O)/bench/sdma
-	$(Q)SLUICE_BUILD=$(O) tools/vm/run --icount --load memcpy_cost $< /dev/sluice0
+	$(Q)SLUICE_BUILD=$(O) tools/vm/run --icount --load memcpy_cost --share $(O)/bench \
+		env SLUICE_BENCH_RATIOS=$$SLUICE_BENCH_RATIOS $< /dev/sluice0
 	$(Q)$< host
 
 BENCHMARKS += families
@@ -42,7 +50,12 @@ BENCHMARKS += operators
 $(O)/bench/timers.so: $(call objects,tools/bench/timers.c) $(LIBRARIES)
 	$(call link_program,-shared)
 bench-operators: $(O)/bench/timers.so | $(PYTHON_ENV)
-	$(Q)$(PYTHON) tools/bench/operators.py $(O)
+	$(Q)$(PYTHON) tools/bench/operators.py $(O) $(ARGS)
+
+# Where the kernels above were AVX-512's.
+BENCHMARKS += $(if $(shell grep -sw -m1 avx512vl /proc/cpuinfo),avx2)
+bench-avx2:
+	$(Q)SLUICE_ISA=avx2 $(MAKE) bench-operators
 
 BENCHMARKS += openvino
 bench-openvino: user | $(O)/cache/python-openvino $(O)/cache/minilm

@@ -15,6 +15,7 @@
 
 #include "base/base.h"
 #include "base/clock.h"
+#include "ratios.h"
 
 #define ROUNDS 9
 #define BLOCK 256
@@ -162,6 +163,8 @@ static void time_host(void)
 		medians[threads] = ratios[ROUNDS / 2];
 		printf("%u thread(s) %15.1f %12.1f %13.2f", threads, ours, theirs,
 		       medians[threads]);
+		record_ratio("A 256 MiB copy on host", "memcpy", (int)threads, medians[threads],
+			     0.95);
 		if (threads == 1)
 			judge(medians[1] >= 0.95, "0.95 or more");
 		else
@@ -173,6 +176,7 @@ static void time_host(void)
 static double row(const char *name, double ours, const char *peer, double theirs)
 {
 	printf("%-44s %10.0f  %-18s %10.0f %6.3f", name, ours, peer, theirs, ours / theirs);
+	record_ratio(name, peer, 1, theirs / ours, 0);
 	return ours / theirs;
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* For timers.py, which loads this: the timed loops, where Python's own cost would show. */
-#include <time.h>
-
 #include <sluice/eager.h>
 #include <sluice/session.h>
+
+#include "base/clock.h"
 
 /* OrtApi::Run, and its arguments. */
 struct ort_call {
@@ -36,10 +36,7 @@ int sluice_time_runtime(unsigned int threads, struct sluice_runtime **runtime)
 
 static double now(void)
 {
-	struct timespec t;
-
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
+	return (double)monotonic_ns() / 1e9;
 }
 
 double sluice_time_ort(struct ort_call *call, long repeats)
