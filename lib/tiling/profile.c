@@ -59,6 +59,19 @@ struct profile {
 	struct sluice_platform platform;
 };
 
+/* A line may end with CR, LF or both; each reads as LF. */
+static int next_char(FILE *file)
+{
+	int c = getc(file);
+
+	if (c != '\r')
+		return c;
+	c = getc(file);
+	if (c != '\n')
+		ungetc(c, file);
+	return '\n';
+}
+
 /* For inih, which would join an indented line to the one before, and keep a trailing # comment. */
 static char *next_line(char *line, int size, void *user)
 {
@@ -68,7 +81,7 @@ static char *next_line(char *line, int size, void *user)
 
 	if (p->err)
 		return NULL;
-	while (!p->err && (c = getc(p->file)) != EOF && c != '\n') {
+	while (!p->err && (c = next_char(p->file)) != EOF && c != '\n') {
 		comment |= (c == '#' || c == ';') && (!n || isspace((unsigned char)line[n - 1]));
 		if (!c || n == size - 1 || ++length > 4096)
 			p->err = sluice_fail(-EINVAL, "this is not a short line of UTF-8 text");

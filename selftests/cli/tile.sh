@@ -42,7 +42,8 @@ as_people_write() {
 
 	for text in "$profile" "[platform]\n${profile%\\n}" "\xef\xbb\xbf${profile//\\n/\\r\\n}" \
 		"[Platform]\n\t${profile//\\n/  \\n\\t}" "; A board\n\n${profile//\\n/ # so\\n}" \
-		"${profile^^}" "${profile//= block/: \"block\"}" "# $(printf %0500d 0)\n$profile"; do
+		"${profile^^}" "${profile//\\n/\\r}" "${profile//= block/: \"block\"}" \
+		"# $(printf %0500d 0)\n$profile"; do
 		printf %b "${text//\\N/\\n}" >"$tmp/board.ini"
 		gives "$all" '[2,3,6400,0,[64,32,36]]' IsInf --shape 132 --platform "$tmp/board.ini"
 	done
