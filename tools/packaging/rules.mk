@@ -66,7 +66,7 @@ install: install-common $(O)/sluice
 	$(call install_library,sluice)
 	$(call put,$(INCLUDEDIR)/sluice,$(filter-out $(IO_HEADERS),$(wildcard lib/include/sluice/*.h)))
 	$(call put,$(DATADIR)/sluice/platforms,lib/tiling/platforms/*.ini)
-	$(call put,$(DATADIR)/doc/sluice,$(wildcard docs/*.*))
+	$(call put,$(DATADIR)/doc/sluice,CHANGELOG.md $(wildcard docs/*.*))
 	$(call put,$(DATADIR)/doc/sluice/examples,tools/examples/*.c)
 	$(call install_command,$(O)/sluice,$(CLI_OBJECTS),$(CLI_LIBS))
 
@@ -78,8 +78,8 @@ deb:
 	$(Q)rm -rf $(O)/deb && mkdir -p $(DEB) && cp -r tools/packaging/debian $(DEB)
 	$(Q)$(MAKE) install DESTDIR=$(abspath $(DEB))/debian/tmp PREFIX=/usr SYSTEMDIR=/lib \
 		LIBDIR=/usr/lib/$$(dpkg-architecture -q DEB_HOST_MULTIARCH)
-	$(Q)cat LICENSES/* >$(DEB)/debian/copyright
-	$(Q)printf 'sluice (%s) unstable; urgency=medium\n\n  * See CHANGELOG.md.\n\n -- %s  %s\n' \
+	$(Q)tail -n +1 $(filter-out %/GPL-2.0-only.txt,$(wildcard LICENSES/*)) >>$(DEB)/debian/copyright
+	$(Q)printf 'sluice (%s) unstable; urgency=medium\n\n  * See /usr/share/doc/sluice/CHANGELOG.md.\n\n -- %s  %s\n' \
 		$(VERSION) "$$(sed -n 's/^Maintainer: //p' $(DEB)/debian/control)" "$$(date -R)" \
 		>$(DEB)/debian/changelog
 	$(Q)cd $(DEB) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign --no-pre-clean \

@@ -20,6 +20,7 @@ class MakeHook(BuildHookInterface):  # type: ignore[misc]
             sys.exit("Sluice did not build. tools/setup, in its sources, installs what that needs.")
         files = {path: f"sluice/{path.name}" for path in (top / build).glob("python/sluice/*.so*")}
         build_data["force_include"] |= {str(path): name for path, name in files.items()}
-        build_data["extra_metadata"] |= {str(top / "LICENSES"): "licenses"}
+        if notices := os.environ.get("SLUICE_NOTICES"):
+            build_data["force_include"][notices] = "sluice.libs/licenses"
         build_data["pure_python"] = False
         build_data["tag"] = f"cp311-abi3-{sysconfig.get_platform().replace('-', '_')}"

@@ -32,10 +32,12 @@ wheel:
 	$(Q)$(MAKE) built-wheel
 
 built-wheel: WHEEL_TOOLS := $(abspath $(O)/cache/python-wheel/bin)
-built-wheel: | $(O)/cache/python-wheel
-	$(Q)rm -rf $(O)/wheel $(O)/python/*.whl
-	+$(Q)SLUICE_BUILD=$(O) $(WHEEL_TOOLS)/pip wheel --quiet --no-deps --no-build-isolation \
-		--wheel-dir $(O)/python tools/python/
+built-wheel: NOTICES := $(abspath $(O)/python/notices)
+built-wheel: $(O)/libsluice.so | $(O)/cache/python-wheel
+	$(Q)rm -rf $(O)/wheel $(O)/python/*.whl $(NOTICES)
+	$(Q)tools/python/notices $< $(NOTICES)
+	+$(Q)SLUICE_BUILD=$(O) SLUICE_NOTICES=$(NOTICES) $(WHEEL_TOOLS)/pip wheel --quiet --no-deps \
+		--no-build-isolation --wheel-dir $(O)/python tools/python/
 	$(Q)PATH=$(WHEEL_TOOLS):$$PATH auditwheel repair --strip --wheel-dir $(O)/wheel $(O)/python/*.whl
 
 .PHONY: python wheel built-wheel
