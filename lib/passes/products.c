@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Rules that fold what follows a product into it: scales, shifts and bounds. */
+/* Rules that fold what follows a product into it: scales, shifts and bounds; and into each other. */
 #include <math.h>
 
 #include "passes/rewrite.h"
@@ -119,4 +119,47 @@ struct value *rule_epilogue(struct ir *ir, struct node *node)
 	if (!ir->err)
 		bounded->producer->n.epilogue = epilogue;
 	return bounded;
+}
+
+/* If @node has a fixed operand with a number for each of several channels: the other operand. */
+static struct value *beside_numbers(const struct node *node, struct value **numbers)
+{
+	for (int side = 0; node && side < 2; side++) {
+		const struct sluice_view *x = &node->in[side]->view;
+		int64_t count = sluice_shape_count(&node->in[!side]->view.shape);
+
+		*numbers = node->in[!side];
+		if (is_fixed(*numbers) && !is_fixed(node->in[side]) && x->dtype == SLUICE_F32 &&
+		    count > 1 && sluice_shape_equal(&x->shape, &node->out[0]->view.shape))
+			return node->in[side];
+	}
+	return NULL;
+}
+
+/* Whether neither grows by broadcasting to the other. */
+static bool are_alike(const struct value *a, const struct value *b)
+{
+	struct sluice_shape both = a->view.shape;
+
+	return !sluice_shape_broadcast(&both, &b->view.shape) &&
+	       sluice_shape_count(&both) == sluice_shape_count(&a->view.shape) &&
+	       sluice_shape_count(&both) == sluice_shape_count(&b->view.shape);
+}
+
+/* (x a + b) c + d, as when a normalisation has a scaling layer after it, is x (a c) + (b c + d). */
+struct value *rule_rescale(struct ir *ir, struct node *node)
+{
+	static const char *const ops[] = { "Mul", "Add", "Mul" };
+	struct value *numbers[4], *x = beside_numbers(node, &numbers[3]), *scale, *shift;
+
+	for (int i = 2; x && i >= 0; i--) {
+		x = beside_numbers(made_by(x, ops[i], 1), &numbers[i]);
+		if (x && !are_alike(numbers[i], numbers[3]))
+			return NULL;
+	}
+	if (!x)
+		return NULL;
+	scale = emit(ir, "Mul", numbers[0], numbers[2]);
+	shift = emit(ir, "Add", emit(ir, "Mul", numbers[1], numbers[2]), numbers[3]);
+	return emit(ir, "Add", emit(ir, "Mul", x, scale), shift);
 }

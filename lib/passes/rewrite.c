@@ -43,10 +43,9 @@ struct rule {
 };
 
 static const struct rule folding[] = {
-	{ NULL, rule_literal },	    { "MatMul", rule_dense },
-	{ "Add", rule_bias },	    { "Add", rule_layer_norm_bias },
-	{ "Mul", rule_layer_norm }, { "Mul", rule_gelu },
-	{ "Mul", rule_scale },	    {},
+	{ NULL, rule_literal },	 { "MatMul", rule_dense },	  { "Add", rule_bias },
+	{ "Add", rule_rescale }, { "Add", rule_layer_norm_bias }, { "Mul", rule_layer_norm },
+	{ "Mul", rule_gelu },	 { "Mul", rule_scale },		  {},
 };
 
 /* These hide operators from the rules above. */

@@ -146,6 +146,16 @@ def test_joined_arithmetic_rounds_as_its_operators_do():
         np.testing.assert_array_equal(y, values[last], body)
 
 
+def test_two_scalings_become_one():
+    body = "p = Mul(x, a) q = Add(b, p) r = Mul(q, c) y = Add(r, d)"
+    x = noise(2, 5, 7)
+    for shape, read in ((5, 1), 2), ((7,), 4):
+        a, b, c, d = (noise(*size) for size in ((1, 5, 1), (5, 1), (5, 1), shape))
+        y = run(body, {"a": a, "b": b, "c": c, "d": d}, x=x)[0]
+        np.testing.assert_allclose(y, (x * a + b) * c + d, atol=1e-5)
+        assert sluice_json("eval", "model.onnx")["weight_bytes"] == read * 512
+
+
 def test_a_large_table_stays_in_its_file_while_runs_read_little_of_it():
     table = noise(16384, 256)
     text = "g (int64[N] ids) => (float[] y) { y = Gather(table, ids) }"
