@@ -41,12 +41,15 @@ static always_inline void block_accumulate(vf sum[ROWS][2], const float *const r
 					   const float *coming, bool has_taps, int rows,
 					   int vectors)
 {
-#pragma GCC unroll 4
-	for (int64_t k = 0; k < depth; k++) {
-		vf right[2] = { vf_load(panel + k * PANEL), vf_load(panel + k * PANEL + LANES) };
-		const int64_t at = has_taps ? taps[k] : k;
+	int64_t k = 0;
 
-		__builtin_prefetch(coming + k * (PANEL / BLOCKS_PER_FETCH), 0, 2);
+#pragma GCC unroll 4
+	for (const float *end = panel + depth * PANEL; panel != end; panel += PANEL) {
+		vf right[2] = { vf_load(panel), vf_load(panel + LANES) };
+		const int64_t at = has_taps ? *taps++ : k++;
+
+		__builtin_prefetch(coming, 0, 2);
+		coming += PANEL / BLOCKS_PER_FETCH;
 		FOR_EACH_SUM(r, v, rows, vectors)
 			sum[r][v] += row[r][at] * right[v];
 	}
