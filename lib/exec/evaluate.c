@@ -130,6 +130,7 @@ static int count_plan(struct evaluation *e, const struct plan *plan, uint64_t be
 	const struct schedule *run = &plan->choice.run.schedule;
 	struct sluice_report *report = e->report;
 	size_t first = e->steps.count;
+	int err;
 
 	report->activation_bytes = max(report->activation_bytes, run->activation_bytes);
 	report->workspace_bytes = max(report->workspace_bytes, run->scratch_bytes);
@@ -138,9 +139,8 @@ static int count_plan(struct evaluation *e, const struct plan *plan, uint64_t be
 	e->least_weight_bytes = max(e->least_weight_bytes, plan->minimum_resident_bytes);
 	e->least_arena_bytes = max(e->least_arena_bytes,
 				   plan->minimum_bytes - plan->minimum_resident_bytes - beside);
-	return count_weights(e, plan)			?:
-		       list_steps(e, &plan->choice.run) ?:
-							  list_buffers(e, run, first);
+	err = count_weights(e, plan) ?: list_steps(e, &plan->choice.run);
+	return err ?: list_buffers(e, run, first);
 }
 
 static int dry_get(struct walk *walk, const struct sluice_graph *graph, uint32_t first,
@@ -150,8 +150,15 @@ static int dry_get(struct walk *walk, const struct sluice_graph *graph, uint32_t
 	bool is_start = graph == e->graph && !first;
 	uint64_t beside = e->fixed_bytes + e->held_bytes;
 	const struct plan_request request = {
-		graph, first,	frame, &e->target, beside, is_start ? e->fixed_bytes : beside,
-		true,  is_held, e,
+		.graph = graph,
+		.first = first,
+		.frame = frame,
+		.target = &e->target,
+		.beside_run = beside,
+		.beside_load = is_start ? e->fixed_bytes : beside,
+		.wants_minimum = true,
+		.is_held = is_held,
+		.user = e,
 	};
 	int err;
 

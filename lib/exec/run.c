@@ -44,14 +44,11 @@ static int run_plan(struct walk *walk, const struct plan *plan, const struct slu
 {
 	struct sluice_session *session = RUN_OF(walk)->session;
 	const struct schedule *schedule = &plan->choice.run.schedule;
-	void *arena;
-	int err = session_alloc(session, schedule_bytes(schedule), &arena);
+	struct homes homes = { NULL, frame, outputs, plan->resident };
+	int err = session_alloc(session, schedule_bytes(schedule), &homes.arena);
 
-	err = err   ?:
-		      schedule_run(schedule, session,
-				   &(struct homes){ arena, frame, outputs, plan->resident },
-				   walk->options);
-	session_free(session, arena);
+	err = err ?: schedule_run(schedule, session, &homes, walk->options);
+	session_free(session, homes.arena);
 	return err;
 }
 
@@ -149,8 +146,9 @@ static int stage_inputs(struct run *run, struct sluice_view *frame)
 
 		if (copier_reaches(&run->session->copier, given))
 			continue;
-		err = session_alloc(run->session, span_bytes(platform_of(run), bytes), &frame[i].data) ?:
-			      copier_copy(&run->session->copier, frame[i].data, given, bytes);
+		err = session_alloc(run->session, span_bytes(platform_of(run), bytes),
+				    &frame[i].data);
+		err = err ?: copier_copy(&run->session->copier, frame[i].data, given, bytes);
 	}
 	return err;
 }
@@ -166,10 +164,12 @@ static int deliver(struct run *run, const struct sluice_view *frame, struct slui
 	for (size_t i = 0; i < graph->updated.count && !err; i++)
 		err = check_update(graph, i, &updates[i]);
 	for (size_t i = 0; i < graph->outputs.count && !err; i++) {
-		if (outputs[i].data && outputs[i].data != results[i].data)
-			err = walk_check_room(graph, i, &outputs[i], &results[i]) ?:
-				      copier_copy(&run->session->copier, outputs[i].data,
-						  results[i].data, sluice_view_bytes(&results[i]));
+		if (!outputs[i].data || outputs[i].data == results[i].data)
+			continue;
+		err = walk_check_room(graph, i, &outputs[i], &results[i]);
+		if (!err)
+			err = copier_copy(&run->session->copier, outputs[i].data, results[i].data,
+					  sluice_view_bytes(&results[i]));
 	}
 	for (size_t i = 0; i < graph->updated.count && !err; i++)
 		err = copier_copy(&run->session->copier, frame[graph->updated.at[i]->slot].data,
@@ -300,9 +300,9 @@ int sluice_session_run(struct sluice_session *session, const struct sluice_graph
 		       const struct sluice_run_options *options)
 {
 	struct run run = { { &run_ops, options }, session, graph };
-	int err = inputs_check(graph, inputs, platform_of(&run), &run.held_bytes) ?:
-			  check_run(graph, inputs, options);
+	int err = inputs_check(graph, inputs, platform_of(&run), &run.held_bytes);
 
+	err = err ?: check_run(graph, inputs, options);
 	err = err ?: in_turn(run_once, &run, inputs, outputs);
 	return err ? fail_context(err, "%s", graph->name) : 0;
 }

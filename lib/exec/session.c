@@ -182,7 +182,7 @@ static int load(struct sluice_session *session, struct plan *plan,
 	const struct schedule *schedule = &plan->choice.load.schedule;
 	const struct weights *weights = &plan->weights;
 	struct sluice_run_options unobserved = options ? *options : (struct sluice_run_options){};
-	void *arena = NULL;
+	struct homes homes = {};
 	int err = 0;
 
 	plan->resident = calloc(weights->count + 1, sizeof(struct resident *));
@@ -202,13 +202,11 @@ static int load(struct sluice_session *session, struct plan *plan,
 		if (plan->choice.is_resident[w] && !plan->resident[w])
 			err = add_resident(session, weights->at[w].value, &plan->resident[w]);
 	}
-	err = err ?: alloc_locked(session, schedule_bytes(schedule), &arena);
+	err = err ?: alloc_locked(session, schedule_bytes(schedule), &homes.arena);
+	homes.residents = plan->resident;
 	unobserved.observe = NULL;
-	err = err   ?:
-		      schedule_run(schedule, session,
-				   &(struct homes){ arena, .residents = plan->resident },
-				   &unobserved);
-	session_free(session, arena);
+	err = err ?: schedule_run(schedule, session, &homes, &unobserved);
+	session_free(session, homes.arena);
 	program_release(&plan->choice.load);
 	return err;
 }
@@ -251,8 +249,15 @@ int session_get_plan(struct sluice_session *session, const struct sluice_graph *
 		     const struct sluice_run_options *options, struct plan **plan)
 {
 	struct plan_request request = {
-		graph, first,	      frame,   &session->runtime->target, beside.run, beside.load,
-		false, session_holds, session, beside.is_growing,
+		.graph = graph,
+		.first = first,
+		.frame = frame,
+		.target = &session->runtime->target,
+		.beside_run = beside.run,
+		.beside_load = beside.load,
+		.is_held = session_holds,
+		.user = session,
+		.wants_least = beside.is_growing,
 	};
 	int err = 0;
 

@@ -77,7 +77,7 @@ int compare_recipes(const void *a, const void *b);
 
 /* What a schedule's bindings refer to. */
 struct homes {
-	char *arena;
+	void *arena;
 	const struct sluice_view *frame;
 	struct sluice_view *outputs;
 	struct resident *const *residents;

@@ -22,11 +22,16 @@ struct runner {
 	unsigned int started, finished;
 };
 
+static inline char *arena_at(const struct runner *r, uint64_t offset)
+{
+	return (char *)r->homes->arena + offset;
+}
+
 static inline char *home_address(const struct runner *r, const struct binding *binding)
 {
 	switch (binding->home) {
 	case HOME_ARENA:
-		return r->homes->arena + r->schedule->buffers.at[binding->index].offset;
+		return arena_at(r, r->schedule->buffers.at[binding->index].offset);
 	case HOME_INPUT:
 		return r->homes->frame[binding->index].data;
 	case HOME_OUTPUT:
@@ -65,7 +70,7 @@ static int execute(const struct runner *r, const struct task *task, void *memory
 static int launch(const struct runner *r, const struct step *step, struct sluice_shape *result)
 {
 	const struct task *task = step->task;
-	void *scratch = r->homes->arena + r->schedule->activation_bytes;
+	void *scratch = arena_at(r, r->schedule->activation_bytes);
 	const struct launch_part part = {
 		step->first,
 		step->end,
@@ -150,7 +155,7 @@ static int run_step(struct runner *r, const struct step *step)
 	if (unlikely(err))
 		return err;
 	for (const struct slide *slide = step->slides; slide; slide = slide->next) {
-		char *window = r->homes->arena + r->schedule->buffers.at[slide->buffer].offset;
+		char *window = arena_at(r, r->schedule->buffers.at[slide->buffer].offset);
 
 		if (slide->bytes)
 			memmove(window, window + slide->from, slide->bytes);
@@ -224,9 +229,9 @@ int schedule_run(const struct schedule *schedule, struct sluice_session *session
 	for (size_t s = 0; s < schedule->steps.count; s++) {
 		const struct step *step = &schedule->steps.at[s];
 
-		err = check_interrupt(options) ?:
-			      cores	       ? observe_step(&r, step) :
-						 run_step(&r, step);
+		err = check_interrupt(options);
+		if (!err)
+			err = cores ? observe_step(&r, step) : run_step(&r, step);
 		if (unlikely(err)) {
 			drain(&r);
 			return fail_context(err, "'%s'", step->task->root->name);

@@ -9,10 +9,10 @@ int copier_init(struct copier *copier, struct sluice_runtime *runtime)
 {
 	static const struct sluice_desc copy = { SLUICE_DESC_COPY, .launch_slicing = 1,
 						 .dst.slot = 1 };
+	int err = sluice_queue_create(runtime->device, &copier->queue);
 
 	copier->runtime = runtime;
-	return sluice_queue_create(runtime->device, &copier->queue) ?:
-		       sluice_context_create(runtime->device, &copy, 1, NULL, 0, &copier->context);
+	return err ?: sluice_context_create(runtime->device, &copy, 1, NULL, 0, &copier->context);
 }
 
 void copier_release(struct copier *copier)
@@ -56,6 +56,7 @@ static int launch(struct copier *copier, struct transfer *transfer, void *to, co
 	const struct sluice_slicing slicing = sluice_slice_evenly(bytes, SLICE_BYTES);
 	const void *address[] = { from, to };
 	struct sluice_place place[2];
+	const struct sluice_launch copy = { copier->context, place, 2, &slicing, 1 };
 	int err = 0;
 
 	for (int i = 0; i < 2 && !err; i++) {
@@ -73,11 +74,7 @@ static int launch(struct copier *copier, struct transfer *transfer, void *to, co
 		unpin(transfer);
 		return 0;
 	}
-	err = err   ?:
-		      sluice_queue_launch(copier->queue,
-					  &(struct sluice_launch){ copier->context, place, 2,
-								   &slicing, 1 },
-					  &transfer->ticket);
+	err = err ?: sluice_queue_launch(copier->queue, &copy, &transfer->ticket);
 	if (err)
 		unpin(transfer);
 	return err;
@@ -133,11 +130,14 @@ int transfer_finish(struct copier *copier, struct transfer *transfer)
 int copier_copy(struct copier *copier, void *to, const void *from, uint64_t bytes)
 {
 	struct transfer transfer;
+	int err;
 
-	if (bytes && !copier->runtime->target.is_host)
-		return transfer_start(copier, &transfer, to, from, bytes) ?:
-			       transfer_finish(copier, &transfer);
-	if (bytes)
+	if (!bytes)
+		return 0;
+	if (copier->runtime->target.is_host) {
 		memcpy(to, from, bytes);
-	return 0;
+		return 0;
+	}
+	err = transfer_start(copier, &transfer, to, from, bytes);
+	return err ?: transfer_finish(copier, &transfer);
 }

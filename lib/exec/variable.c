@@ -70,7 +70,7 @@ static int create(struct sluice_session *session, const char *name, const struct
 		return 0;
 	session_free(session, new->view.data);
 	free(new);
-	return err ?: *result ? 0 : fail_nomem();
+	return err || *result ? err : fail_nomem();
 }
 
 int variable_get(struct sluice_session *session, const char *name, const struct sluice_view *type,
@@ -107,8 +107,9 @@ int sluice_session_assign(struct sluice_session *session, const char *name,
 	if (err)
 		return err;
 	pthread_rwlock_wrlock(&session->values_lock);
-	err = variable_get(session, name, value, &view) ?:
-		      copier_copy(&session->copier, view.data, value->data,
+	err = variable_get(session, name, value, &view);
+	if (!err)
+		err = copier_copy(&session->copier, view.data, value->data,
 				  sluice_view_bytes(value));
 	pthread_rwlock_unlock(&session->values_lock);
 	return err;

@@ -35,7 +35,7 @@ static struct convolution part_filter(const struct conv *conv, int64_t first)
 	return part;
 }
 
-static int describe_filter(struct conv *conv)
+static void describe_filter(struct conv *conv)
 {
 	const struct filter *filter = &conv->filter;
 	const struct window *window = &filter->window;
@@ -60,17 +60,15 @@ static int describe_filter(struct conv *conv)
 	if (conv->is_turned)
 		swap(whole->axis[1], whole->axis[2]);
 	whole->has_depth = window->rank == 3 && !conv->is_pointwise;
-	return 0;
 }
 
 static int conv_infer(struct sluice_node *node)
 {
-	return filter_infer_conv(node) ?: describe_filter(node->params);
-}
+	int err = node->op->params ? filter_infer_conv(node) : filter_infer_dense(node);
 
-static int dense_infer(struct sluice_node *node)
-{
-	return filter_infer_dense(node) ?: describe_filter(node->params);
+	if (!err)
+		describe_filter(node->params);
+	return err;
 }
 
 /* oneDNN is first asked here, so not at all about a node that gets another method. */
@@ -244,9 +242,9 @@ static int conv_tile(const struct sluice_node *node, const struct sluice_view *i
 	const struct convolution first = part_filter(conv, 0);
 	struct conv_tiling *data = (void *)tiling->data;
 	uint64_t format;
-	int err = onednn_weight_format(&first, &data->part_bytes, &format) ?:
-									     survey_boxes(&survey, 0);
+	int err = onednn_weight_format(&first, &data->part_bytes, &format);
 
+	err = err ?: survey_boxes(&survey, 0);
 	if (!err && !survey.all_fast && !survey.framed && !conv->is_pointwise) {
 		survey.framed = true;
 		err = survey_boxes(&survey, 0);
@@ -297,14 +295,14 @@ static int conv_run(const struct sluice_op_task *task)
 	return err;
 }
 
-#define PRODUCT                                                                       \
-	FILTER_OP, .flags = SLUICE_OP_WIDEN, .params_size = sizeof(struct conv),      \
-		   .layout = conv_layout, .region = filter_region, .tile = conv_tile, \
-		   .pack = conv_pack, .run = conv_run
+#define PRODUCT                                                                         \
+	FILTER_OP, .flags = SLUICE_OP_WIDEN, .params_size = sizeof(struct conv),        \
+		   .infer = conv_infer, .layout = conv_layout, .region = filter_region, \
+		   .tile = conv_tile, .pack = conv_pack, .run = conv_run
 
 static const struct sluice_op ops[] = {
-	{ .name = "Conv", PRODUCT, .params = filter_params, .infer = conv_infer },
-	{ .domain = OWN_DOMAIN, .name = "Dense", PRODUCT, .infer = dense_infer },
+	{ .name = "Conv", PRODUCT, .params = filter_params },
+	{ .domain = OWN_DOMAIN, .name = "Dense", PRODUCT },
 };
 
 FAMILY(ops);

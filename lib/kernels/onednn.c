@@ -62,9 +62,10 @@ static int check(dnnl_status_t status)
 {
 	if (status == dnnl_out_of_memory)
 		return fail_nomem();
-	return status ? sluice_fail(-EINVAL, "oneDNN refuses this problem: %s",
-				    dnnl_status2str(status)) :
-			0;
+	if (status)
+		return sluice_fail(-EINVAL, "oneDNN refuses this problem: %s",
+				   dnnl_status2str(status));
+	return 0;
 }
 
 static void solution_put(struct solution *solution)
@@ -181,6 +182,7 @@ static int describe_packing(const struct problem *problem, const_md_t format,
 	const struct convolution *conv = &problem->conv;
 	dnnl_dims_t dims, strides;
 	int rank = weight_dims(conv, dims), n = 0;
+	dnnl_status_t status;
 	SCOPED_MD(source);
 
 	if (conv->groups > 1)
@@ -189,9 +191,11 @@ static int describe_packing(const struct problem *problem, const_md_t format,
 		if (i != 2 || conv->has_depth)
 			strides[n++] = problem->weight_stride[i];
 	}
-	return check(md_by_strides(&source, rank, dims, dnnl_f32, strides) ?:
-			     dnnl_reorder_primitive_desc_create(desc, MD(source), engine, format,
-								engine, NULL));
+	status = md_by_strides(&source, rank, dims, dnnl_f32, strides);
+	if (!status)
+		status = dnnl_reorder_primitive_desc_create(desc, MD(source), engine, format,
+							    engine, NULL);
+	return check(status);
 }
 
 static int create_solution(struct solution *solution)

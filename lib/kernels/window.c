@@ -64,8 +64,8 @@ int window_read(struct window *window, int rank, const int64_t *kernel)
 				   rank, WINDOW_MAX_RANK);
 	if (!kernel && !window->kernel_shape.count)
 		return sluice_fail(-EINVAL, "kernel_shape is missing");
-	err = window_check_list(&window->kernel_shape, rank, 1) ?:
-		      window_check_list(&window->strides, rank, 1);
+	err = window_check_list(&window->kernel_shape, rank, 1);
+	err = err ?: window_check_list(&window->strides, rank, 1);
 	err = err ?: window_check_list(&window->dilations, rank, 1);
 	err = err ?: window_check_list(&window->pads, 2 * rank, 0);
 	if (err)
@@ -110,8 +110,9 @@ int window_slide(struct window *window, const int64_t *in, int64_t *out)
 
 int window_infer(struct sluice_node *node, struct window *window, const int64_t *kernel)
 {
-	return window_read(window, node->in->shape.rank - 2, kernel) ?:
-		       window_slide(window, &node->in->shape.dim[2], &node->out->shape.dim[2]);
+	int err = window_read(window, node->in->shape.rank - 2, kernel);
+
+	return err ?: window_slide(window, &node->in->shape.dim[2], &node->out->shape.dim[2]);
 }
 
 int window_cover(struct window_axis *axis, int64_t windows)

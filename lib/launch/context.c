@@ -273,8 +273,8 @@ int sluice_op_output_refer(struct sluice_op_context *context, int i, int input,
 		call->out->input = input;
 		return 0;
 	}
-	return place_output(call, 0, &in->shape, view) ?:
-		       submit(context, (struct work){ .to = *view, .from = *in });
+	err = place_output(call, 0, &in->shape, view);
+	return err ?: submit(context, (struct work){ .to = *view, .from = *in });
 }
 
 static int call_operator(struct sluice_op_context *context)

@@ -220,9 +220,9 @@ int launch_create(const struct group *group, const struct sluice_platform *platf
 		  struct launch **launch)
 {
 	struct slicing slicing;
-	int err = slicing_plan(&slicing, group, platform) ?:
-							    create_sliced(&slicing, platform, launch);
+	int err = slicing_plan(&slicing, group, platform);
 
+	err = err ?: create_sliced(&slicing, platform, launch);
 	slicing_release(&slicing);
 	return err;
 }

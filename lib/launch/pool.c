@@ -7,14 +7,12 @@
  * not OpenMP or pthreadpool, where one descheduled thread stalls every operator of a model.
  */
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/base.h"
+#include "base/thread.h"
 #include "launch/pool.h"
 
 /* Polls before an idle thread sleeps: about 100 us, longer than most gaps between operators. */
@@ -170,27 +168,20 @@ int pool_create(unsigned int threads, struct pool **result)
 {
 	size_t size = sizeof(struct pool) + threads * sizeof(struct pool_thread);
 	struct pool *pool = aligned_alloc(_Alignof(struct pool), size);
-	sigset_t all, before;
-	int err = 0;
 
 	if (!pool)
 		return fail_nomem();
 	memset(pool, 0, size);
-	/* Signals are the program's business. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 	for (pool->started = 1; pool->started < threads; pool->started++) {
 		struct pool_thread *thread = &pool->threads[pool->started];
+		int err;
 
 		thread->pool = pool;
-		err = pthread_create(&thread->id, NULL, thread_main, thread);
-		if (err)
-			break;
-	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (err) {
-		pool_destroy(pool);
-		return sluice_fail(-err, "cannot start %u threads: %s", threads, strerror(err));
+		err = thread_start(&thread->id, "sluice-compute", thread_main, thread);
+		if (err) {
+			pool_destroy(pool);
+			return err;
+		}
 	}
 	*result = pool;
 	return 0;

@@ -109,9 +109,9 @@ static inline void note_time(struct sluice_interval *times, const struct pool_wo
 {
 	if (likely(!times))
 		return;
-	times[worker->index].end_ns = monotonic_ns();
-	times[worker->index].begin_ns = times[worker->index].begin_ns ?:
-									times[worker->index].end_ns;
+	times += worker->index;
+	times->end_ns = monotonic_ns();
+	times->begin_ns = times->begin_ns ?: times->end_ns;
 }
 
 struct block_job {

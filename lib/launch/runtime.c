@@ -39,12 +39,11 @@ static int runtime_open(struct sluice_runtime *runtime, const struct sluice_opti
 	struct target *target = &runtime->target;
 	struct sluice_memory_config config;
 	struct sluice_device_info info;
-	int err = kernels_check()						      ?:
-			  options_read(given, options)				      ?:
-			  sluice_platform_host(&target->platform)		      ?:
-			  sluice_device_open(options->device, NULL, &runtime->device) ?:
-			  sluice_device_query(runtime->device, &info);
+	int err = kernels_check() ?: options_read(given, options);
 
+	err = err ?: sluice_platform_host(&target->platform);
+	err = err ?: sluice_device_open(options->device, NULL, &runtime->device);
+	err = err ?: sluice_device_query(runtime->device, &info);
 	if (err)
 		return err;
 	if (info.pool == SLUICE_POOL_BAR)
@@ -88,14 +87,16 @@ int target_resolve(const struct sluice_options *given, struct target *target)
 int sluice_runtime_create(const struct sluice_options *given, struct sluice_runtime **result)
 {
 	struct sluice_runtime *runtime = calloc(1, sizeof(*runtime));
+	struct sluice_memory_options limit = {};
 	struct sluice_options options;
 	int err;
 
 	if (!runtime)
 		return fail_nomem();
-	err = runtime_open(runtime, given, true, &options) ?:
-		      sluice_allocator_create(runtime->device, &(struct sluice_memory_options){ options.memory_limit }, &runtime->allocator) ?:
-		      pool_create(options.threads, &runtime->pool);
+	err = runtime_open(runtime, given, true, &options);
+	limit.limit_bytes = err ? 0 : options.memory_limit;
+	err = err ?: sluice_allocator_create(runtime->device, &limit, &runtime->allocator);
+	err = err ?: pool_create(options.threads, &runtime->pool);
 	if (err)
 		sluice_runtime_destroy(runtime);
 	else

@@ -69,8 +69,8 @@ static int plan_loading(const struct chooser *c, struct choice *choice)
 	/* Loading has no other work to overlap, and reading a file costs less than pinning it. */
 	target.is_host = true;
 	target.slice_bytes = 0;
-	return tasks_create(tasks, ir, &target) ?:
-		       make_schedule(c, tasks, LOAD_SLICE_BYTES, &choice->load.schedule);
+	err = tasks_create(tasks, ir, &target);
+	return err ?: make_schedule(c, tasks, LOAD_SLICE_BYTES, &choice->load.schedule);
 }
 
 static int make_run_tasks(const struct chooser *c, struct choice *choice)

@@ -5,8 +5,10 @@
  */
 #include "plan/schedule.h"
 
-/* Arena bytes @begin to @end hold @base, whose first byte would be at @origin. */
-/* With no base, a copy is filling them. */
+/*
+ * Arena bytes @begin to @end hold @base, whose first byte would be at @origin. With no base, a copy
+ * is filling them.
+ */
 struct content {
 	int64_t begin, end, origin;
 	const struct value *base;
@@ -34,7 +36,7 @@ static int store(struct player *p, struct content new)
 		p->map.at[i] = p->map.at[--p->map.count];
 		below.end = new.begin;
 		above.begin = new.end;
-		if ((old.begin < new.begin &&arena_append(&p->arena, &p->map, below)) ||
+		if ((new.begin > old.begin &&arena_append(&p->arena, &p->map, below)) ||
 		    (old.end > new.end &&arena_append(&p->arena, &p->map, above)))
 			return -ENOMEM;
 	}

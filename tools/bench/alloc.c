@@ -13,6 +13,7 @@
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 
+#include "../cli/counter.h"
 #include "../cli/trace.h"
 #include "base/base.h"
 #include "base/clock.h"

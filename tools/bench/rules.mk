@@ -27,8 +27,8 @@ bench-command: user | $(PYTHON_ENV)
 	$(Q)SLUICE_BUILD=$(O) $(PYTHON) tools/bench/command.py
 
 BENCHMARKS += alloc
-$(O)/bench/alloc: $(call objects,tools/cli/csv.c tools/cli/trace.c)
-$(O)/bench/alloc: LDLIBS += -lcsv
+$(O)/bench/alloc: $(call objects,$(addprefix tools/cli/,cli.c counter.c csv.c trace.c))
+$(O)/bench/alloc: LDLIBS += -lcsv -ljansson
 bench-alloc: $(O)/bench/alloc
 	$(Q)$< $(wildcard $(SLUICE_TEST_DATA:=/traces/*.csv))
 
