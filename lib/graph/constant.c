@@ -111,7 +111,7 @@ void constant_read(struct constant_reader *reader, void *to, uint64_t offset, ui
 {
 	const struct constant *constant = reader->constant;
 
-	if (!constant->file) {
+	if (bytes && !constant->file) {
 		memcpy(to, (const char *)constant->view.data + offset, bytes);
 		return;
 	}
