@@ -156,10 +156,9 @@ int sluice_graph_add_file_constant(struct sluice_graph *graph, const char *name,
 {
 	struct constant *constant;
 	uint64_t bytes, length;
-	int err =
-		define_constant(graph, name, dtype, shape, &constant) ?:
-			source_files_open(&graph->root->files, ARENA(graph), path, &constant->file);
+	int err = define_constant(graph, name, dtype, shape, &constant);
 
+	err = err ?: source_files_open(&graph->root->files, ARENA(graph), path, &constant->file);
 	if (err)
 		return note(graph, err);
 	bytes = sluice_view_bytes(&constant->view);
@@ -189,18 +188,18 @@ int sluice_graph_add_variable(struct sluice_graph *graph, const char *name, enum
 		return note(graph, err);
 	type = sluice_view_of(NULL, dtype, shape);
 	tensor->variable = arena_copy(ARENA(graph), &type, 1, sizeof(type));
-	return note(graph, tensor->variable ?
-				   arena_append(ARENA(graph), &graph->variables, tensor) :
-				   -ENOMEM);
+	if (!tensor->variable)
+		return note(graph, -ENOMEM);
+	return note(graph, arena_append(ARENA(graph), &graph->variables, tensor));
 }
 
 int sluice_graph_add_update(struct sluice_graph *graph, const char *variable, const char *value)
 {
 	struct graph_tensor *to, *from;
-	int err = check_open(graph)			?:
-			  resolve(graph, variable, &to) ?:
-							  resolve(graph, value, &from);
+	int err = check_open(graph);
 
+	err = err ?: resolve(graph, variable, &to);
+	err = err ?: resolve(graph, value, &from);
 	if (!err && to->kind != TENSOR_VARIABLE)
 		err = sluice_fail(-EINVAL, "'%s' is not a variable of this graph", variable);
 	for (size_t i = 0; !err && i < graph->updated.count; i++) {
@@ -260,11 +259,10 @@ static int resolve_uses(struct sluice_graph *graph, struct graph_node *node,
 
 static int add_node(struct sluice_graph *graph, const struct sluice_graph_node *spec)
 {
-	const char *domain = spec->domain && strcmp(spec->domain, "ai.onnx") != 0 ? spec->domain :
-										    "";
+	bool is_standard = is_blank(spec->domain) || !strcmp(spec->domain, "ai.onnx");
 	struct graph_node node = {
 		.op = arena_strdup(ARENA(graph), spec->op),
-		.domain = *domain ? arena_strdup(ARENA(graph), domain) : "",
+		.domain = is_standard ? "" : arena_strdup(ARENA(graph), spec->domain),
 		.name = is_blank(spec->name) ? "" : arena_strdup(ARENA(graph), spec->name),
 		.opset = spec->opset ?: SLUICE_LATEST_OPSET,
 		.n_inputs = count_named(spec->inputs, spec->n_inputs),

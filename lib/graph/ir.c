@@ -216,10 +216,11 @@ static void kill_if_unused(struct node *node)
 	node->is_dead = true;
 	for (node->pending = NULL; node; node = node->pending) {
 		for (int i = 0; i < node->n.n_inputs; i++) {
-			struct node *producer = node_reads(&node->n, i) && !--node->in[i]->uses ?
-							node->in[i]->producer :
-							NULL;
+			struct node *producer;
 
+			if (!node_reads(&node->n, i) || --node->in[i]->uses)
+				continue;
+			producer = node->in[i]->producer;
 			if (!producer || !is_unused(producer))
 				continue;
 			producer->is_dead = true;

@@ -2,6 +2,7 @@
 /* Reading constants, as operators, so that it is planned, sliced and threaded like other work. */
 #include "graph/ir.h"
 #include "kernels/family.h"
+#include "kernels/indices.h"
 
 /* Shorter reads are mostly the cost of the system call. */
 #define SHORTEST_READ (4 * KiB)
@@ -99,12 +100,8 @@ static int load_rows_run(const struct sluice_op_task *task)
 	for (int64_t i = 0; i < count && !reader.err; i++) {
 		int64_t row = sluice_view_int(task->in, i);
 
-		if (row < -rows || row >= rows)
-			reader.err = sluice_fail(-ERANGE,
-						 "index %" PRId64
-						 " is out of range for a size of %" PRId64,
-						 row, rows);
-		else
+		reader.err = check_index(row, rows);
+		if (!reader.err)
 			constant_read(&reader, (char *)task->out->data + i * bytes,
 				      (row < 0 ? row + rows : row) * bytes, bytes);
 	}

@@ -208,9 +208,10 @@ int sluice_graph_bind(const struct sluice_graph *graph, const struct sluice_dim 
 		if (inputs[i].shape.rank != SLUICE_UNKNOWN)
 			err = learn_shape(&b, &b.ports[i], &inputs[i]);
 	}
-	for (size_t i = 0; i < b.n_ports && !err && strlen(b.unbound) < sizeof(b.unbound) - 1;
-	     i++) {
-		if (inputs[i].shape.rank == SLUICE_UNKNOWN)
+	for (size_t i = 0; i < b.n_ports && !err; i++) {
+		bool can_say_more = strlen(b.unbound) < sizeof(b.unbound) - 1;
+
+		if (inputs[i].shape.rank == SLUICE_UNKNOWN && can_say_more)
 			err = complete_shape(&b, &b.ports[i], &inputs[i]);
 	}
 	arena_release(&b.arena);

@@ -54,12 +54,12 @@ static int concat_run(const struct sluice_op_task *task)
 {
 	int64_t axis = ((const struct along *)task->node->params)->axis;
 	struct sluice_view part = *task->out;
+	int64_t step = part.stride[axis] * sluice_dtype_size(part.dtype);
 
 	for (int i = 0; i < task->node->n_inputs; i++) {
 		part.shape.dim[axis] = task->in[i].shape.dim[axis];
 		view_convert(&part, &task->in[i]);
-		part.data = (char *)part.data + part.shape.dim[axis] * part.stride[axis] *
-							sluice_dtype_size(part.dtype);
+		part.data = (char *)part.data + part.shape.dim[axis] * step;
 	}
 	return 0;
 }
@@ -68,6 +68,8 @@ static void copy_view(struct sluice_view to, struct sluice_view from)
 {
 	view_convert(&to, &from);
 }
+
+#define CACHE_MODES WORDS("linear", "circular")
 
 struct cache {
 	int64_t axis;
@@ -86,10 +88,9 @@ static int cache_infer(struct sluice_node *node)
 	const struct sluice_shape *past = &node->in[0].shape;
 	struct sluice_shape grown = node->in[1].shape;
 	struct cache *cache = node->params;
-	int err = sluice_axis(&cache->axis, past->rank) ?:
-			  pick_word("mode", cache->mode, WORDS("linear", "circular"),
-				    &cache->is_circular);
+	int err = sluice_axis(&cache->axis, past->rank);
 
+	err = err ?: pick_word("mode", cache->mode, CACHE_MODES, &cache->is_circular);
 	if (err)
 		return err;
 	if (!cache->axis)

@@ -10,6 +10,8 @@ enum pad_mode {
 	PAD_WRAP,
 };
 
+#define MODES WORDS("constant", "reflect", "edge", "wrap")
+
 struct pad {
 	struct sluice_attr pads;
 	const char *mode;
@@ -56,13 +58,11 @@ static int pad_infer(struct sluice_node *node)
 	int rank = node->in->shape.rank;
 	struct int_list pads, axes;
 	uint32_t mask;
-	int err = int_list_read(node, 1, &pad->pads, "pads", &pads)   ?:
-			  int_list_read(node, 3, NULL, "axes", &axes) ?:
-			  int_list_axes(&axes, rank, &mask);
+	int err = int_list_read(node, 1, &pad->pads, "pads", &pads);
 
-	err = err   ?:
-		      pick_word("mode", pad->mode, WORDS("constant", "reflect", "edge", "wrap"),
-				&pad->kind);
+	err = err ?: int_list_read(node, 3, NULL, "axes", &axes);
+	err = err ?: int_list_axes(&axes, rank, &mask);
+	err = err ?: pick_word("mode", pad->mode, MODES, &pad->kind);
 	if (err)
 		return err;
 	if (pad->value != 0 && !(SLUICE_FLOAT_TYPES & BIT(node->in->dtype)))

@@ -58,9 +58,9 @@ static double mel_edge(const struct mel *p, int64_t i)
 static int mel_infer(struct sluice_node *node)
 {
 	struct mel *p = node->params;
-	int err = scalar_int(node, 0, "num_mel_bins", &p->bins) ?:
-			  scalar_int(node, 1, "dft_length", &p->length);
+	int err = scalar_int(node, 0, "num_mel_bins", &p->bins);
 
+	err = err ?: scalar_int(node, 1, "dft_length", &p->length);
 	err = err ?: scalar_int(node, 2, "sample_rate", &p->rate);
 	err = err ?: check_scalar(node, 3, "lower_edge_hertz");
 	err = err ?: check_scalar(node, 4, "upper_edge_hertz");

@@ -188,11 +188,11 @@ static int slice_infer(struct sluice_node *node)
 	struct slice *slice = node->params;
 	struct int_list starts, ends, axes, steps;
 	uint32_t mask;
-	int err = int_list_read(node, 1, &slice->starts, "starts", &starts)   ?:
-			  int_list_read(node, 2, &slice->ends, "ends", &ends) ?:
-			  int_list_read(node, 3, &slice->axes, "axes", &axes) ?:
-			  int_list_read(node, 4, NULL, "steps", &steps);
+	int err = int_list_read(node, 1, &slice->starts, "starts", &starts);
 
+	err = err ?: int_list_read(node, 2, &slice->ends, "ends", &ends);
+	err = err ?: int_list_read(node, 3, &slice->axes, "axes", &axes);
+	err = err ?: int_list_read(node, 4, NULL, "steps", &steps);
 	if (err)
 		return err;
 	for (; !axes.given && axes.count < starts.count; axes.count++)

@@ -36,9 +36,9 @@ int sluice_onnx_read_tensor(const char *path, struct sluice_view *tensor, char *
 {
 	struct arena arena = {};
 	struct source source;
-	int err = source_open(&source, path, "tensor") ?:
-							 read_tensor(&source, &arena, tensor, name);
+	int err = source_open(&source, path, "tensor");
 
+	err = err ?: read_tensor(&source, &arena, tensor, name);
 	source_close(&source);
 	arena_release(&arena);
 	return err ? fail_context(err, "%s", path) : 0;

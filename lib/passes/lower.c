@@ -64,6 +64,30 @@ int lower_keep(struct lower *l)
 	return l->ir->err;
 }
 
+int lower_through(struct lower *l, enum sluice_dtype dtype, uint32_t inputs)
+{
+	struct call call = *l->call;
+	enum sluice_dtype original = l->in[0]->view.dtype;
+
+	call.in = l->in;
+	for (int i = 0; i < l->node.n_inputs; i++) {
+		if (inputs & BIT(i))
+			l->in[i] = emit_cast(l->ir, l->in[i], dtype);
+	}
+	l->call = &call;
+	lower_keep(l);
+	l->call = NULL;
+	l->out[0] = emit_cast(l->ir, l->out[0], original);
+	return 0;
+}
+
+int lower_integers_as_reals(struct lower *l)
+{
+	if (SLUICE_FLOAT_TYPES & BIT(l->in[0]->view.dtype))
+		return lower_keep(l);
+	return lower_through(l, SLUICE_F64, BIT(0));
+}
+
 static int padded_count(int given, int most)
 {
 	return most == SLUICE_VARIADIC ? given : max(given, most);
@@ -151,4 +175,26 @@ struct value *emit_cast(struct ir *ir, struct value *x, enum sluice_dtype dtype)
 {
 	return x->view.dtype == dtype ? x :
 					emit_with(ir, "Cast", ATTRS(SLUICE_INTS("to", dtype)), x);
+}
+
+struct value *emit_positions(struct ir *ir, const struct sluice_shape *shape, int64_t axis)
+{
+	struct sluice_shape column = { shape->rank - (int)axis };
+
+	if (ir->err)
+		return &ir->failed;
+	for (int a = 0; a < column.rank; a++)
+		column.dim[a] = a ? 1 : shape->dim[axis];
+	return emit_reshape(ir,
+			    emit(ir, "Range", ir_scalar(ir, SLUICE_I64, 0),
+				 ir_scalar(ir, SLUICE_I64, (double)shape->dim[axis]),
+				 ir_scalar(ir, SLUICE_I64, 1)),
+			    &column);
+}
+
+struct value *emit_real(struct ir *ir, struct value *x)
+{
+	if (sluice_dtype_kind(x->view.dtype) == 'f')
+		return emit_cast(ir, x, working_type(x->view.dtype));
+	return emit_cast(ir, x, sluice_dtype_size(x->view.dtype) < 4 ? SLUICE_F32 : SLUICE_F64);
 }

@@ -87,6 +87,9 @@ static inline struct value *emit_expand(struct ir *ir, struct value *x,
 	return emit(ir, "Expand", x, ir_ints(ir, shape->rank, shape->dim));
 }
 
+/* @x in f32, or in f64 if f32 cannot hold all its values. */
+struct value *emit_real(struct ir *ir, struct value *x);
+
 /* Each element's index on @axis, as i64 that broadcasts to @shape. */
 struct value *emit_positions(struct ir *ir, const struct sluice_shape *shape, int64_t axis);
 

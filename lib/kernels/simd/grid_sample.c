@@ -279,11 +279,11 @@ static void deform_window(const struct sluice_op_task *task, struct sampler *s,
 			    p->window.axis[i].before;
 
 	for (int64_t t = 0; t < p->taps; t++) {
-		double weight =
-			task->node->n_inputs < 3 ?
-				1 :
-				real_at(mask, window_offset(mask, n, at) +
-						      (group * p->taps + t) * mask->stride[1]);
+		double weight = 1;
+
+		if (task->node->n_inputs > 2)
+			weight = real_at(mask, window_offset(mask, n, at) +
+						       (group * p->taps + t) * mask->stride[1]);
 
 		for (int i = first; i < 3; i++, next += offsets->stride[1])
 			taps_near(&taps[i], &image[i], LINEAR, ZEROS,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* From indices to offsets, and the plain movers. */
+#include "kernels/indices.h"
 #include "kernels/simd/index.h"
 #include "tensor/loop.h"
 
@@ -72,17 +73,16 @@ int indices_add(int64_t *offset, struct indices indices, int64_t count)
 		bad = add_offsets(offset, indices, count, 8, true, true);
 	else
 		bad = add_offsets(offset, indices, count, indices.step, true, false);
-	for (int64_t i = 0; unlikely(bad); i++) {
-		int64_t index = index_at(indices.data + i * indices.step, wide);
+	if (likely(!bad))
+		return 0;
+	for (int64_t i = 0; i < count; i++) {
+		int err =
+			check_index(index_at(indices.data + i * indices.step, wide), indices.size);
 
-		/* The caller could have changed it since. */
-		if (index < -indices.size || index >= indices.size || i == count - 1)
-			return sluice_fail(-ERANGE,
-					   "index %" PRId64
-					   " is out of range for a size of %" PRId64,
-					   index, indices.size);
+		if (err)
+			return err;
 	}
-	return 0;
+	return sluice_fail(-ERANGE, "an index was out of range, and changed during the run");
 }
 
 /* The commonest gather in one pass, which overlaps its misses. It stops at a bad index. */

@@ -202,15 +202,17 @@ static always_inline void multiply_tile(vu (*sums)[2], const int16_t *a, const i
 	for (int64_t k = 0; k < depth; k += 2, panel += 2 * PANEL) {
 		vs left = load_pairs(panel), right = load_pairs(panel + PANEL);
 
-		UNROLLED for (int r = 0; r < rows; r++)
-		{
+		UNROLLED
+		for (int r = 0; r < rows; r++) {
 			vs pair = repeat_pair(a + r * depth + k);
 
 			total[r][0] += multiply_pairs(pair, left);
 			total[r][1] += multiply_pairs(pair, right);
 		}
 	}
-	UNROLLED for (int r = 0; r < 2 * rows; r++) sums[r / 2][r % 2] = total[r / 2][r % 2];
+	UNROLLED
+	for (int r = 0; r < 2 * rows; r++)
+		sums[r / 2][r % 2] = total[r / 2][r % 2];
 }
 
 /* Does as many of @rows as fill a tile, and returns their number. */
@@ -252,7 +254,8 @@ static void multiply_panel(const struct product *box, int64_t pixel, int64_t row
 		int done = multiply_rows(tile, a + r * p->depth, weights, p->depth, rows - r);
 
 		for (int i = 0; i < done; i++, r++) {
-			UNROLLED for (int v = 0; v < 2; v++)
+			UNROLLED
+			for (int v = 0; v < 2; v++)
 				store_sums(&b, (pixel + r) * b.y_pitch + column + v * LANES,
 					   tile[i][v] + f.bias[v] - f.w_zero[v] * row_sums[r],
 					   f.scale[v], -column - v * LANES, end - v * LANES);
@@ -371,11 +374,22 @@ static void depthwise_box(const struct product *box)
 	}
 }
 
+static bool weights_are_off_centre(const struct sluice_op_task *task)
+{
+	const struct sluice_view *zero = &task->in[INTEGER_W_ZERO];
+	bool differs = false;
+
+	if (!sluice_node_has(task->node, INTEGER_W_ZERO))
+		return weight_centre(task);
+	for (int64_t c = sluice_shape_count(&zero->shape); c--;)
+		differs |= ((const uint8_t *)zero->data)[c] != weight_centre(task);
+	return differs;
+}
+
 int integer_run(const struct sluice_op_task *task)
 {
 	const struct integer_conv *p = task->node->params;
 	const struct sluice_view *y = task->out;
-	const struct sluice_view *w_zero = &task->in[INTEGER_W_ZERO];
 	int32_t zero[PANEL];
 	struct product b = {
 		.task = task,
@@ -387,7 +401,7 @@ int integer_run(const struct sluice_op_task *task)
 		.is_pointwise = true,
 		.requantizes = y->dtype != SLUICE_I32,
 		.y = y->data,
-		.has_w_zero = weight_centre(task) && !sluice_node_has(task->node, INTEGER_W_ZERO),
+		.has_w_zero = weights_are_off_centre(task),
 		.y_low = y->dtype == SLUICE_I8 ? INT8_MIN : 0,
 		.y_high = y->dtype == SLUICE_I8 ? INT8_MAX : UINT8_MAX,
 	};
@@ -400,11 +414,6 @@ int integer_run(const struct sluice_op_task *task)
 	b.x_zero = (int16_t)*zero;
 	read_extra(task, INTEGER_Y_ZERO, 0, 1, zero);
 	b.y_zero = (float)*zero;
-	for (int64_t c = sluice_node_has(task->node, INTEGER_W_ZERO) ?
-				 sluice_shape_count(&w_zero->shape) :
-				 0;
-	     c--;)
-		b.has_w_zero |= ((const uint8_t *)w_zero->data)[c] != weight_centre(task);
 	(p->is_depthwise ? depthwise_box : multiply_box)(&b);
 	return 0;
 }

@@ -58,11 +58,11 @@ static int conv_infer(struct sluice_node *node)
 {
 	const struct sluice_shape *w = &node->in[1].shape;
 	struct integer_conv *p = node->params;
+	int err = window_check_filter(&node->in->shape, w, p->group);
 
 	p->channel_axis = 1;
-	return window_check_filter(&node->in->shape, w, p->group) ?:
-		       window_infer(node, &p->window, &w->dim[2]) ?:
-		       infer_filter(node, w->dim[1], w->dim[0]);
+	err = err ?: window_infer(node, &p->window, &w->dim[2]);
+	return err ?: infer_filter(node, w->dim[1], w->dim[0]);
 }
 
 static int dense_infer(struct sluice_node *node)

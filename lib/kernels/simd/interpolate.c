@@ -94,15 +94,20 @@ static always_inline void blend_vectors(const struct table *t, float *y, const f
 {
 	vf total[4];
 
-	UNROLLED for (int i = 0; i < count; i++) total[i] = -(vf){};
+	UNROLLED
+	for (int i = 0; i < count; i++)
+		total[i] = -(vf){};
 	for (int64_t k = 0; k < t->taps; k++) {
 		const float *from = x + source(t, k, j) * t->x_step;
 		float weight = ((const float *)t->weight)[k * t->pitch + j];
 
-		UNROLLED for (int i = 0; i < count; i++)
+		UNROLLED
+		for (int i = 0; i < count; i++)
 			total[i] += weight * vf_load(from + i * LANES);
 	}
-	UNROLLED for (int i = 0; i < count; i++) vf_store(y + i * LANES, total[i]);
+	UNROLLED
+	for (int i = 0; i < count; i++)
+		vf_store(y + i * LANES, total[i]);
 }
 
 /* Each position along the axis is @n adjacent elements, at least a vector. */
@@ -169,7 +174,9 @@ static always_inline void permute_tap(const struct table *t, float *y, const flo
 	for (int64_t r = 0; r < rows; r++) {
 		vf v;
 
-		UNROLLED for (int i = 0; i < LANES; i++) v[i] = x[r * x_row + at[i]];
+		UNROLLED
+		for (int i = 0; i < LANES; i++)
+			v[i] = x[r * x_row + at[i]];
 		add_term(y + r * y_row, weight, v, !k);
 	}
 }

@@ -84,8 +84,8 @@ static int range_run(const struct sluice_op_task *task)
 	float below = 0, above = 0, scale;
 
 	for (; i + 4 * LANES <= n; i += 4 * LANES) {
-		UNROLLED for (int k = 0; k < 4; k++)
-		{
+		UNROLLED
+		for (int k = 0; k < 4; k++) {
 			low[k] = vf_min(vf_load(x + i + k * LANES), low[k]);
 			high[k] = vf_max(vf_load(x + i + k * LANES), high[k]);
 		}
@@ -94,8 +94,8 @@ static int range_run(const struct sluice_op_task *task)
 		below = max(-x[i], below);
 		above = max(x[i], above);
 	}
-	UNROLLED for (int k = 0; k < 4; k++)
-	{
+	UNROLLED
+	for (int k = 0; k < 4; k++) {
 		below = vf_largest(vf_max(-low[k], vf_splat(below)));
 		above = vf_largest(vf_max(high[k], vf_splat(above)));
 	}

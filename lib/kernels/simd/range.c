@@ -27,11 +27,11 @@ static int range_infer(struct sluice_node *node)
 {
 	const struct sluice_view *in = node->in;
 	struct range *range = node->params;
-	int err = check_scalar(node, 0, "start")	 ?:
-			  check_scalar(node, 1, "limit") ?:
-							   check_scalar(node, 2, "delta");
+	int err = check_scalar(node, 0, "start");
 	double count;
 
+	err = err ?: check_scalar(node, 1, "limit");
+	err = err ?: check_scalar(node, 2, "delta");
 	if (err)
 		return err;
 	range->start = sluice_view_real(&in[0], 0);

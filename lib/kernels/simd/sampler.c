@@ -6,30 +6,35 @@
  * Pixel @p in @count units of channels from @c. A unit is a vector of adjacent channels, or one
  * channel with any strides.
  */
-#define SAMPLE(name, type, unit, weights, join)                                                 \
-	static always_inline void name(const struct sampler *s, int p, int64_t c, int count,    \
-				       int64_t x_step, int64_t y_step)                          \
-	{                                                                                       \
-		const struct sampler_pixel *pixel = &s->pixel[p];                               \
-		const type *x = (const type *)s->x + c * s->x_stride;                           \
-		type *y = (type *)s->y + c * s->y_stride + pixel->offset;                       \
-		unit total[4];                                                                  \
-                                                                                                \
-		UNROLLED for (int k = 0; k < count; k++)                                        \
-			total[k] = (type)pixel->start - (unit){ 0 };                            \
-		if (unlikely(pixel->resumes))                                                   \
-			UNROLLED for (int k = 0; k < count; k++)                                \
-				total[k] = *(unit *)(y + k * y_step);                           \
-		for (int t = pixel[0].first_tap; t < pixel[1].first_tap; t++) {                 \
-			UNROLLED for (int k = 0; k < count; k++)                                \
-			{                                                                       \
-				unit term = s->weight.weights[t] *                              \
-					    *(const unit *)(x + s->offset[t] + k * x_step);     \
-                                                                                                \
-				total[k] = join(term, total[k]);                                \
-			}                                                                       \
-		}                                                                               \
-		UNROLLED for (int k = 0; k < count; k++) * (unit *)(y + k * y_step) = total[k]; \
+#define SAMPLE(name, type, unit, weights, join)                                              \
+	static always_inline void name(const struct sampler *s, int p, int64_t c, int count, \
+				       int64_t x_step, int64_t y_step)                       \
+	{                                                                                    \
+		const struct sampler_pixel *pixel = &s->pixel[p];                            \
+		const type *x = (const type *)s->x + c * s->x_stride;                        \
+		type *y = (type *)s->y + c * s->y_stride + pixel->offset;                    \
+		unit total[4];                                                               \
+                                                                                             \
+		UNROLLED                                                                     \
+		for (int k = 0; k < count; k++)                                              \
+			total[k] = (type)pixel->start - (unit){ 0 };                         \
+		if (unlikely(pixel->resumes)) {                                              \
+			UNROLLED                                                             \
+			for (int k = 0; k < count; k++)                                      \
+				total[k] = *(unit *)(y + k * y_step);                        \
+		}                                                                            \
+		for (int t = pixel[0].first_tap; t < pixel[1].first_tap; t++) {              \
+			UNROLLED                                                             \
+			for (int k = 0; k < count; k++) {                                    \
+				unit term = s->weight.weights[t] *                           \
+					    *(const unit *)(x + s->offset[t] + k * x_step);  \
+                                                                                             \
+				total[k] = join(term, total[k]);                             \
+			}                                                                    \
+		}                                                                            \
+		UNROLLED                                                                     \
+		for (int k = 0; k < count; k++)                                              \
+			*(unit *)(y + k * y_step) = total[k];                                \
 	}
 
 /* Channels from @c on, a few planes at a time. */

@@ -104,7 +104,8 @@ static always_inline void sampler_grid(struct sampler *s, const struct axis_taps
 	int tap = sampler_reserve(s, rows->count * columns->count);
 
 	if (likely(rows->count == 2 && columns->count == 2)) {
-		UNROLLED for (int i = 0; i < 4; i++)
+		UNROLLED
+		for (int i = 0; i < 4; i++)
 			sampler_set(s, tap + i, base + rows->offset[i / 2] + columns->offset[i % 2],
 				    weight * rows->weight[i / 2] * columns->weight[i % 2]);
 		return;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Attention, as two products and a softmax, which the planner runs by blocks of rows. The heads
- * that share keys get an axis of their own, so keys and values are never repeated. Its relatives.
+ * Operators on heads: Attention, RotaryEmbedding and LinearAttention.
+ *
+ * Attention is two products and a softmax, which the planner runs by blocks of rows. The heads that
+ * share keys get an axis of their own, so keys and values are never repeated.
  */
 #include <math.h>
 
@@ -47,11 +49,11 @@ static struct value *split_heads(struct ir *ir, struct value *x, int64_t heads)
 {
 	const struct sluice_shape *shape = &x->view.shape;
 
+	if (ir->err)
+		return &ir->failed;
 	if (shape->rank != 3 || heads < 1 || shape->dim[2] % heads)
-		return ir_fail(ir, ir->err ?:
-					     sluice_fail(-EINVAL,
-							 "%s cannot be split into %" PRId64 " heads",
-							 sluice_shape_text(shape).s, heads));
+		return ir_fail(ir, sluice_fail(-EINVAL, "%s cannot be split into %" PRId64 " heads",
+					       sluice_shape_text(shape).s, heads));
 	return RESHAPE(ir, x, shape->dim[0], shape->dim[1], heads, shape->dim[2] / heads);
 }
 
@@ -99,8 +101,8 @@ static struct value *both(struct ir *ir, const char *name, struct value *a, stru
 static struct value *position_bias(struct lower *l)
 {
 	const struct attention *p = l->node.params;
-	int64_t queries = p->flat.dim[2], keys = p->flat.dim[3];
-	int64_t right = p->is_causal ? 0 : p->right_window_size, far = 2 * SLUICE_MAX_ELEMENTS;
+	int64_t queries = p->flat.dim[2], keys = p->flat.dim[3], far = 2 * SLUICE_MAX_ELEMENTS;
+	int64_t left = p->left_window_size, right = p->is_causal ? 0 : p->right_window_size;
 	struct ir *ir = l->ir;
 	struct value *key = emit_iota(ir, SLUICE_I64, keys), *allowed = NULL;
 	struct value *query = emit_along(ir, emit_iota(ir, SLUICE_I64, queries), 5, 3);
@@ -113,15 +115,16 @@ static struct value *position_bias(struct lower *l)
 	} else if (l->in[PAST_K]) {
 		query = emit_by(ir, "Add", query, (double)l->in[PAST_K]->view.shape.dim[2]);
 	}
-	if (right >= 0)
-		allowed = both(ir, "And", allowed,
-			       emit(ir, "LessOrEqual", key,
-				    emit_by(ir, "Add", query, (double)min(right, far))));
-	if (p->left_window_size >= 0)
-		allowed = both(
-			ir, "And", allowed,
-			emit(ir, "GreaterOrEqual", key,
-			     emit_by(ir, "Sub", query, (double)min(p->left_window_size, far))));
+	if (right >= 0) {
+		struct value *last = emit_by(ir, "Add", query, (double)min(right, far));
+
+		allowed = both(ir, "And", allowed, emit(ir, "LessOrEqual", key, last));
+	}
+	if (left >= 0) {
+		struct value *first = emit_by(ir, "Sub", query, (double)min(left, far));
+
+		allowed = both(ir, "And", allowed, emit(ir, "GreaterOrEqual", key, first));
+	}
 	return allowed ? bias_where(ir, p, allowed) : NULL;
 }
 
@@ -144,8 +147,7 @@ static int read_shapes(struct lower *l, const struct value *q, const struct valu
 				   "a window size or qk_matmul_output_mode is out of range");
 	p->scores = *SLUICE_SHAPE(qs[0], ks[1], qs[1] / ks[1], qs[2], ks[2]);
 	p->flat = *SLUICE_SHAPE(qs[0], qs[1], qs[2], ks[2]);
-	p->real = q->view.dtype == SLUICE_F64 || p->softmax_precision == SLUICE_F64 ? SLUICE_F64 :
-										      SLUICE_F32;
+	p->real = p->softmax_precision == SLUICE_F64 ? SLUICE_F64 : working_type(q->view.dtype);
 	return check_shape(&k->view, "K", SLUICE_SHAPE(qs[0], ks[1], ks[2], qs[3])) ?:
 		       check_shape(&v->view, "V",
 				   SLUICE_SHAPE(qs[0], ks[1], ks[2], v->view.shape.dim[3]));
@@ -178,8 +180,8 @@ static int lower_attention(struct lower *l)
 	struct attention *p = l->node.params;
 	enum sluice_dtype dtype = l->in[Q]->view.dtype;
 	struct ir *ir = l->ir;
-	struct value *q = by_heads(ir, l->in[Q], p->q_num_heads),
-		     *k = by_heads(ir, l->in[K], p->kv_num_heads);
+	struct value *q = by_heads(ir, l->in[Q], p->q_num_heads);
+	struct value *k = by_heads(ir, l->in[K], p->kv_num_heads);
 	struct value *v = by_heads(ir, l->in[V], p->kv_num_heads), *stage[4], *bias, *y;
 	const int64_t *flat = p->flat.dim, size = v->view.shape.dim[3];
 	int err;
@@ -314,9 +316,10 @@ static int lower_linear(struct lower *l)
 	in[0] = RESHAPE(ir, state_heads(ir, l->in[0], p->q_num_heads, q_heads), k[0], heads,
 			q_heads / heads, k[2], k[3]);
 	in[0] = emit_moved(ir, in[0], 2, 3);
-	in[3] = emit_widened(ir, l->in[3]) ?:
-					     emit_expand(ir, ir_scalar(ir, SLUICE_F32, 0),
-							 SLUICE_SHAPE(k[0], heads, k[3], in[2]->view.shape.dim[3]));
+	in[3] = emit_widened(ir, l->in[3]);
+	if (!in[3])
+		in[3] = emit_expand(ir, ir_scalar(ir, SLUICE_F32, 0),
+				    SLUICE_SHAPE(k[0], heads, k[3], in[2]->view.shape.dim[3]));
 	decay = l->in[4] ? emit(ir, "Exp", state_heads(ir, l->in[4], heads, heads)) :
 			   ir_scalar(ir, SLUICE_F32, 1);
 	in[4] = emit_expand(ir, decay, &in[1]->view.shape);
@@ -336,38 +339,6 @@ static int lower_linear(struct lower *l)
 	return 0;
 }
 
-struct grouped_matmul {
-	int64_t transB;
-};
-
-static const struct sluice_param grouped_params[] = {
-	SLUICE_PARAM_INT(struct grouped_matmul, transB, 0),
-	{},
-};
-
-static int lower_grouped_matmul(struct lower *l)
-{
-	const struct grouped_matmul *p = l->node.params;
-	const struct sluice_shape *x = &l->in[0]->view.shape, *w = &l->in[1]->view.shape;
-	struct ir *ir = l->ir;
-	struct value *y;
-
-	if (x->rank != 2 || w->rank != 3 || l->in[2]->view.shape.rank != 2 ||
-	    l->in[2]->view.shape.dim[0] != x->dim[0])
-		return sluice_fail(-EINVAL,
-				   "it needs a matrix, a stack of them, and indices for each row");
-	y = emit(ir, "Gather", l->in[1], l->in[2]);
-	if (p->transB)
-		y = emit(ir, "MatMul", y, RESHAPE(ir, l->in[0], x->dim[0], 1, x->dim[1], 1));
-	else
-		y = emit(ir, "MatMul", RESHAPE(ir, l->in[0], x->dim[0], 1, 1, x->dim[1]), y);
-	y = emit(ir, "Squeeze", y, IR_INTS(ir, p->transB ? 3 : 2));
-	l->out[0] = l->in[3] ? emit(ir, "Add", y, emit(ir, "Gather", l->in[3], l->in[2])) : y;
-	return l->in[3] ? check_shape(&l->in[3]->view, "bias",
-				      SLUICE_SHAPE(w->dim[0], w->dim[p->transB ? 1 : 2])) :
-			  0;
-}
-
 static const struct lowering lowerings[] = {
 	{ { TAKES("Attention", 3, 7, SLUICE_FLOAT_TYPES), .max_outputs = 4,
 	    .same_type_inputs = BIT(K) | BIT(PAST_K), PARAMS(attention_params, struct attention) },
@@ -378,9 +349,6 @@ static const struct lowering lowerings[] = {
 	{ { TAKES("LinearAttention", 3, 6, SLUICE_NARROW_FLOAT_TYPES), .max_outputs = 3,
 	    .same_type_inputs = ~BIT(3), PARAMS(linear_params, struct linear) },
 	  lower_linear },
-	{ { TAKES("GroupedMatMul", 3, 4, SLUICE_FLOAT_TYPES),
-	    PARAMS(grouped_params, struct grouped_matmul) },
-	  lower_grouped_matmul },
 };
 
 LOWERINGS(lowerings);

@@ -3,6 +3,8 @@
 #include "kernels/window.h"
 #include "passes/terms.h"
 
+#define AUTO_PADS WORDS("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", "")
+
 struct convolution {
 	struct window window;
 	struct sluice_attr output_padding, output_shape;
@@ -109,9 +111,9 @@ static int transposed_shape(struct lower *l, struct sluice_shape *y)
 	if (p->output_shape.count && p->output_shape.count != rank &&
 	    p->output_shape.count != x->rank)
 		return sluice_fail(-EINVAL, "output_shape needs %d sizes", rank);
-	err = pick_word("auto_pad", p->window.auto_pad, WORDS("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""), &mode) ?:
-		      window_read(&p->window, rank, &w->dim[2]) ?:
-		      window_check_list(&p->output_padding, rank, 0);
+	err = pick_word("auto_pad", p->window.auto_pad, AUTO_PADS, &mode);
+	err = err ?: window_read(&p->window, rank, &w->dim[2]);
+	err = err ?: window_check_list(&p->output_padding, rank, 0);
 	for (int i = 0; i < rank && !err; i++)
 		err = transposed_size(p, i, x->dim[2 + i], &y->dim[2 + i]);
 	return err ?: sluice_shape_check(y);
@@ -176,9 +178,8 @@ static int lower_col2im(struct lower *l)
 	if (!err && (image.rank != block.rank || x->shape.rank != 3))
 		return sluice_fail(-EINVAL,
 				   "it needs an input of rank 3, and two shapes of one rank");
-	err = err						 ?:
-		      window_read(window, block.rank, block.dim) ?:
-		      window_slide(window, image.dim, windows);
+	err = err ?: window_read(window, block.rank, block.dim);
+	err = err ?: window_slide(window, image.dim, windows);
 	if (err)
 		return err;
 	taps = sluice_shape_count(&block);
@@ -199,10 +200,10 @@ static int lower_deform(struct lower *l)
 	struct sluice_shape shape = *xs;
 	struct ir *ir = l->ir;
 	struct value *x, *w;
-	int err = window_check_filter(xs, ws, p->group)			     ?:
-			  window_read(&p->window, xs->rank - 2, &ws->dim[2]) ?:
-			  window_slide(&p->window, &xs->dim[2], &shape.dim[2]);
+	int err = window_check_filter(xs, ws, p->group);
 
+	err = err ?: window_read(&p->window, xs->rank - 2, &ws->dim[2]);
+	err = err ?: window_slide(&p->window, &xs->dim[2], &shape.dim[2]);
 	if (err)
 		return err;
 	x = emit_windowed(ir, "sluice.DeformColumns", &p->window,
@@ -251,8 +252,8 @@ static int lower_causal(struct lower *l)
 		return sluice_fail(-EINVAL,
 				   "it needs an input of rank 3, weights, and a dilation from 1");
 	err = err ?: check_shape(&l->in[1]->view, "weight", SLUICE_SHAPE(dim[1], 1, taps));
-	past = past  ?:
-		       emit_expand(ir, ir_scalar(ir, x->dtype, 0),
+	if (!past)
+		past = emit_expand(ir, ir_scalar(ir, x->dtype, 0),
 				   SLUICE_SHAPE(dim[0], dim[1], history));
 	if (err || ir->err)
 		return err;

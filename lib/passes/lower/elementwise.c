@@ -4,30 +4,6 @@
 
 #include "passes/lower.h"
 
-int lower_through(struct lower *l, enum sluice_dtype dtype, uint32_t inputs)
-{
-	struct call call = *l->call;
-	enum sluice_dtype original = l->in[0]->view.dtype;
-
-	call.in = l->in;
-	for (int i = 0; i < l->node.n_inputs; i++) {
-		if (inputs & BIT(i))
-			l->in[i] = emit_cast(l->ir, l->in[i], dtype);
-	}
-	l->call = &call;
-	lower_keep(l);
-	l->call = NULL;
-	l->out[0] = emit_cast(l->ir, l->out[0], original);
-	return 0;
-}
-
-int lower_integers_as_reals(struct lower *l)
-{
-	if (SLUICE_FLOAT_TYPES & BIT(l->in[0]->view.dtype))
-		return lower_keep(l);
-	return lower_through(l, SLUICE_F64, BIT(0));
-}
-
 static int lower_pow(struct lower *l)
 {
 	enum sluice_dtype base = l->in[0]->view.dtype, exponent = l->in[1]->view.dtype;

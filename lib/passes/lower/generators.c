@@ -1,21 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Operators that make a tensor from a shape, or from the positions in it. */
-#include "passes/lower.h"
-
-struct value *emit_positions(struct ir *ir, const struct sluice_shape *shape, int64_t axis)
-{
-	struct sluice_shape column = { shape->rank - (int)axis };
-
-	if (ir->err)
-		return &ir->failed;
-	for (int a = 0; a < column.rank; a++)
-		column.dim[a] = a ? 1 : shape->dim[axis];
-	return emit_reshape(ir,
-			    emit(ir, "Range", ir_scalar(ir, SLUICE_I64, 0),
-				 ir_scalar(ir, SLUICE_I64, (double)shape->dim[axis]),
-				 ir_scalar(ir, SLUICE_I64, 1)),
-			    &column);
-}
+#include "passes/terms.h"
 
 struct generator {
 	struct sluice_attr value;
@@ -101,7 +86,7 @@ static int lower_one_hot(struct lower *l)
 				   sluice_shape_text(&l->in[2]->view.shape).s);
 	values = emit_reshape(ir, l->in[2], SLUICE_SHAPE(2));
 	for (int i = 0; i < 2; i++)
-		choice[i] = emit(ir, "Slice", values, IR_INTS(ir, i), IR_INTS(ir, i + 1));
+		choice[i] = emit_part(ir, values, 0, i, i + 1);
 	index = emit(ir, "Unsqueeze", emit_cast(ir, l->in[0], SLUICE_I64), IR_INTS(ir, axis));
 	if (l->node.opset >= 11)
 		index = emit(ir, "Where", emit(ir, "Less", index, IR_INTS(ir, 0)),

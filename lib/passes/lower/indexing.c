@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The cases of indexing operators that others serve better than their kernels do. */
-#include "passes/lower.h"
+#include "passes/terms.h"
 
 #define NO_AXIS INT64_MIN
 
@@ -13,13 +13,6 @@ static const struct sluice_param gather_params[] = {
 	SLUICE_PARAM_INT(struct indexing, axis, 0),
 	{},
 };
-
-static struct value *slice(struct ir *ir, struct value *x, int64_t axis, int64_t first,
-			   int64_t count)
-{
-	return emit(ir, "Slice", x, IR_INTS(ir, first), IR_INTS(ir, first + count),
-		    IR_INTS(ir, axis));
-}
 
 /* One known index into an activation is a view. */
 static int lower_gather(struct lower *l)
@@ -36,8 +29,9 @@ static int lower_gather(struct lower *l)
 	at = sluice_view_int(&index->view, 0);
 	if (at < -size || at >= size)
 		return lower_keep(l);
-	l->out[0] = emit(l->ir, "Squeeze", slice(l->ir, x, axis, at < 0 ? at + size : at, 1),
-			 IR_INTS(l->ir, axis));
+	at += at < 0 ? size : 0;
+	l->out[0] =
+		emit(l->ir, "Squeeze", emit_part(l->ir, x, axis, at, at + 1), IR_INTS(l->ir, axis));
 	return 0;
 }
 
@@ -102,7 +96,7 @@ static int lower_compress(struct lower *l)
 	err = sluice_axis(&axis, l->in[0]->view.shape.rank);
 	for (int64_t i = 0; !err && i < l->out[0]->view.shape.dim[axis]; i++)
 		count += !!sluice_view_int(condition, i);
-	l->out[0] = slice(l->ir, l->in[0], axis, 0, count);
+	l->out[0] = emit_part(l->ir, l->in[0], axis, 0, count);
 	return err;
 }
 

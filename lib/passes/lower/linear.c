@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Gemm, and BatchNormalization. Later rewrites fold their scales and shifts into products. */
-#include "passes/lower/norm.h"
+/* Gemm and GroupedMatMul, by MatMul. Later rewrites fold their scales and shifts into it. */
 #include "passes/terms.h"
 
 struct gemm {
@@ -21,8 +20,7 @@ static struct value *scaled(struct ir *ir, struct value *x, float factor)
 
 	if (factor == 1)
 		return x;
-	return emit_cast(ir, emit(ir, "Mul", emit_cast(ir, x, real), ir_scalar(ir, real, factor)),
-			 dtype);
+	return emit_cast(ir, emit_by(ir, "Mul", emit_cast(ir, x, real), factor), dtype);
 }
 
 static int lower_gemm(struct lower *l)
@@ -36,99 +34,56 @@ static int lower_gemm(struct lower *l)
 		return sluice_fail(-EINVAL, "it takes two matrices, not %s and %s",
 				   sluice_shape_text(&a->view.shape).s,
 				   sluice_shape_text(&b->view.shape).s);
-	if (gemm->transA && rank > 1) {
-		int64_t perm[] = { 0, 1, 2, 3, 4, 5, 6, 7 };
-
-		swap(perm[rank - 2], perm[rank - 1]);
-		a = emit_transpose(ir, a, perm);
-	}
+	a = gemm->transA && rank > 1 ? emit_moved(ir, a, rank - 1, rank - 2) : a;
 	b = gemm->transB ? emit(ir, "Transpose", b) : b;
 	l->out[0] = y = scaled(ir, emit(ir, "MatMul", a, b), gemm->alpha);
 	if (!c || gemm->beta == 0)
 		return 0;
 	l->out[0] = emit(ir, "Add", y, scaled(ir, c, gemm->beta));
-	if (!ir->err && !sluice_shape_equal(&l->out[0]->view.shape, &y->view.shape))
-		return sluice_fail(-EINVAL, "C is %s, which does not broadcast to %s",
-				   sluice_shape_text(&c->view.shape).s,
-				   sluice_shape_text(&y->view.shape).s);
-	return 0;
+	return ir->err ?: check_broadcasts(c, "C", &y->view.shape);
 }
 
-struct batch_norm {
-	float epsilon, momentum;
-	int64_t spatial, training_mode, is_test;
+struct grouped_matmul {
+	int64_t transB;
 };
 
-static const struct sluice_param batch_norm_params[] = {
-	SLUICE_PARAM_FLOAT(struct batch_norm, epsilon, 1e-5f),
-	SLUICE_PARAM_FLOAT(struct batch_norm, momentum, 0.9f),
-	SLUICE_PARAM_INT(struct batch_norm, spatial, 1),
-	SLUICE_PARAM_INT(struct batch_norm, training_mode, 0),
-	SLUICE_PARAM_INT(struct batch_norm, is_test, 1),
+static const struct sluice_param grouped_params[] = {
+	SLUICE_PARAM_INT(struct grouped_matmul, transB, 0),
 	{},
 };
 
-/* Puts the batch's own mean and variance in place of the @running ones, and gives those updated. */
-static void train(struct lower *l, struct value *running[2])
+static int lower_grouped_matmul(struct lower *l)
 {
-	const struct batch_norm *norm = l->node.params;
+	const struct grouped_matmul *p = l->node.params;
+	const struct sluice_shape *x = &l->in[0]->view.shape, *w = &l->in[1]->view.shape;
 	struct ir *ir = l->ir;
-	struct moments moments = channel_moments(ir, l->in[0]);
+	struct value *y;
 
-	for (int i = 0; i < 2; i++) {
-		const struct sluice_view *given = &l->in[3 + i]->view;
-		struct value *own = emit_reshape(ir, i ? moments.variance : moments.mean,
-						 &running[i]->view.shape);
-		struct value *next = emit(ir, "Add", emit_by(ir, "Mul", running[i], norm->momentum),
-					  emit_by(ir, "Mul", own, 1 - norm->momentum));
-
-		l->out[1 + i] = emit_cast(ir, emit_reshape(ir, next, &given->shape), given->dtype);
-		running[i] = own;
-	}
-}
-
-static int lower_batch_norm(struct lower *l)
-{
-	const struct batch_norm *norm = l->node.params;
-	const struct sluice_view *x = &l->in[0]->view;
-	enum sluice_dtype real = x->dtype == SLUICE_F64 ? SLUICE_F64 : SLUICE_F32;
-	struct sluice_shape channels = { max(x->shape.rank - 1, 1), { 1 } };
-	struct value *p[5], *scale, *shift;
-	struct ir *ir = l->ir;
-
-	if (norm->training_mode ? l->node.n_outputs > 3 : l->node.n_outputs > 1)
-		return sluice_fail(-EOPNOTSUPP,
-				   "training is supported only by training_mode, from opset 14");
-	for (int a = 1; a < x->shape.rank; a++)
-		channels.dim[a - 1] = a == 1 || !norm->spatial ? x->shape.dim[a] : 1;
-	for (int i = 1; i < 5; i++)
-		p[i] = emit_cast(ir, emit_reshape(ir, l->in[i], &channels), real);
-	if (norm->training_mode)
-		train(l, &p[3]);
-	scale = emit(ir, "Div", p[1],
-		     emit(ir, "Sqrt", emit(ir, "Add", p[4], ir_scalar(ir, real, norm->epsilon))));
-	shift = emit(ir, "Sub", p[2], emit(ir, "Mul", p[3], scale));
-	l->out[0] = emit_cast(
-		ir, emit(ir, "Add", emit(ir, "Mul", emit_cast(ir, l->in[0], real), scale), shift),
-		x->dtype);
-	return 0;
+	if (x->rank != 2 || w->rank != 3 || l->in[2]->view.shape.rank != 2 ||
+	    l->in[2]->view.shape.dim[0] != x->dim[0])
+		return sluice_fail(-EINVAL,
+				   "it needs a matrix, a stack of them, and indices for each row");
+	y = emit(ir, "Gather", l->in[1], l->in[2]);
+	if (p->transB)
+		y = emit(ir, "MatMul", y, RESHAPE(ir, l->in[0], x->dim[0], 1, x->dim[1], 1));
+	else
+		y = emit(ir, "MatMul", RESHAPE(ir, l->in[0], x->dim[0], 1, 1, x->dim[1]), y);
+	y = emit(ir, "Squeeze", y, IR_INTS(ir, p->transB ? 3 : 2));
+	l->out[0] = y;
+	if (!l->in[3])
+		return 0;
+	l->out[0] = emit(ir, "Add", y, emit(ir, "Gather", l->in[3], l->in[2]));
+	return check_shape(&l->in[3]->view, "bias",
+			   SLUICE_SHAPE(w->dim[0], w->dim[p->transB ? 1 : 2]));
 }
 
 static const struct lowering lowerings[] = {
-	{ { .name = "Gemm",
-	    .min_inputs = 2,
-	    .max_inputs = 3,
-	    .same_type_inputs = ALL_INPUTS,
+	{ { TAKES("Gemm", 2, 3, 0), .same_type_inputs = ALL_INPUTS,
 	    PARAMS(gemm_params, struct gemm) },
 	  lower_gemm },
-	{ { .name = "BatchNormalization",
-	    .since = 6,
-	    .min_inputs = 5,
-	    .max_inputs = 5,
-	    .max_outputs = 5,
-	    .types = SLUICE_FLOAT_TYPES,
-	    PARAMS(batch_norm_params, struct batch_norm) },
-	  lower_batch_norm },
+	{ { TAKES("GroupedMatMul", 3, 4, SLUICE_FLOAT_TYPES),
+	    PARAMS(grouped_params, struct grouped_matmul) },
+	  lower_grouped_matmul },
 };
 
 LOWERINGS(lowerings);

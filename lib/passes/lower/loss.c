@@ -23,14 +23,15 @@ static int check_operands(const struct lower *l)
 {
 	struct sluice_shape shape = l->in[0]->view.shape;
 	int64_t classes = shape.dim[1];
+	int err;
 
 	if (shape.rank < 2 || sluice_dtype_kind(l->in[1]->view.dtype) != 'i')
 		return sluice_fail(-EINVAL, "it needs an axis of classes, and integer targets");
 	memmove(&shape.dim[1], &shape.dim[2], (--shape.rank - 1) * sizeof(*shape.dim));
-	return check_shape(&l->in[1]->view, "the target", &shape) ?:
-		       l->in[2] ?
-		       check_shape(&l->in[2]->view, "the weight", SLUICE_SHAPE(classes)) :
-		       0;
+	err = check_shape(&l->in[1]->view, "the target", &shape);
+	if (!err && l->in[2])
+		err = check_shape(&l->in[2]->view, "the weight", SLUICE_SHAPE(classes));
+	return err;
 }
 
 static struct value *total(struct ir *ir, const char *name, struct value *x)
@@ -45,10 +46,10 @@ static int lower_loss(struct lower *l)
 	struct ir *ir = l->ir;
 	struct value *x = l->in[0], *target = emit_cast(ir, l->in[1], SLUICE_I64);
 	struct value *ignored = NULL, *weight = NULL, *loss, *zero;
-	int reduction,
-		err = pick_word("reduction", p->reduction, WORDS("none", "sum", "mean"), &reduction) ?:
-			      check_operands(l);
+	int reduction, err;
 
+	err = pick_word("reduction", p->reduction, WORDS("none", "sum", "mean"), &reduction);
+	err = err ?: check_operands(l);
 	if (err)
 		return err;
 	if (l->node.op->max_outputs) {

@@ -128,10 +128,10 @@ static int lower_center_crop_pad(struct lower *l)
 	struct sluice_shape sizes;
 	struct int_list axes;
 	uint32_t mask;
-	int err = shape_read(&l->node, 1, "shape", &sizes)			    ?:
-			  int_list_read(&l->node, 2, l->node.params, "axes", &axes) ?:
-			  int_list_axes(&axes, in->rank, &mask);
+	int err = shape_read(&l->node, 1, "shape", &sizes);
 
+	err = err ?: int_list_read(&l->node, 2, l->node.params, "axes", &axes);
+	err = err ?: int_list_axes(&axes, in->rank, &mask);
 	if (err)
 		return err;
 	if (sizes.rank != (axes.given ? axes.count : in->rank))

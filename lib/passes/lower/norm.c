@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Normalisations by statistics of the input. Where a kernel does the whole job, it is kept. */
-#include "passes/lower/norm.h"
+/* Normalisations. Where a kernel does the whole job, it is kept. */
 #include "passes/terms.h"
 
 struct norm {
@@ -15,9 +14,11 @@ struct norm {
 
 static const struct sluice_param layer_params[] = { LAST_AXIS, STASH_TYPE, EPSILON(1e-5f), {} };
 static const struct sluice_param instance_params[] = { EPSILON(1e-5f), {} };
-static const struct sluice_param lp_params[] = { LAST_AXIS,
-						 SLUICE_PARAM_INT(struct norm, p, 2),
-						 {} };
+static const struct sluice_param lp_params[] = {
+	LAST_AXIS,
+	SLUICE_PARAM_INT(struct norm, p, 2),
+	{},
+};
 
 static const struct sluice_param group_params[] = {
 	SLUICE_PARAM_INT(struct norm, num_groups, 0),
@@ -38,6 +39,11 @@ static const struct sluice_param lrn_params[] = {
 	SLUICE_PARAM_FLOAT(struct norm, bias, 1),
 	SLUICE_PARAM_INT(struct norm, size, 0),
 	{},
+};
+
+/* In f32 at least. */
+struct moments {
+	struct value *mean, *variance;
 };
 
 static struct value *square(struct ir *ir, struct value *x)
@@ -69,7 +75,8 @@ static struct moments plane_moments(struct ir *ir, struct value *x)
 	return (struct moments){ out[0], out[1] };
 }
 
-struct moments channel_moments(struct ir *ir, struct value *x)
+/* Over all axes of @x but axis 1. They stay, with size 1. */
+static struct moments channel_moments(struct ir *ir, struct value *x)
 {
 	struct sluice_shape shape = x->view.shape;
 	struct moments m;
@@ -85,6 +92,71 @@ struct moments channel_moments(struct ir *ir, struct value *x)
 static struct value *deviation(struct ir *ir, struct value *variance, float epsilon)
 {
 	return emit(ir, "Sqrt", emit_by(ir, "Add", variance, epsilon));
+}
+
+static struct value *scaled_and_shifted(struct ir *ir, struct value *x, struct value *scale,
+					struct value *shift)
+{
+	struct value *y = emit(ir, "Add", emit(ir, "Mul", emit_widened(ir, x), scale), shift);
+
+	return emit_cast(ir, y, x->view.dtype);
+}
+
+struct batch_norm {
+	float epsilon, momentum;
+	int64_t spatial, training_mode, is_test;
+};
+
+static const struct sluice_param batch_norm_params[] = {
+	SLUICE_PARAM_FLOAT(struct batch_norm, epsilon, 1e-5f),
+	SLUICE_PARAM_FLOAT(struct batch_norm, momentum, 0.9f),
+	SLUICE_PARAM_INT(struct batch_norm, spatial, 1),
+	SLUICE_PARAM_INT(struct batch_norm, training_mode, 0),
+	SLUICE_PARAM_INT(struct batch_norm, is_test, 1),
+	{},
+};
+
+/* Puts the batch's own mean and variance in place of the @running ones, and gives those updated. */
+static void train(struct lower *l, struct value *running[2])
+{
+	const struct batch_norm *norm = l->node.params;
+	struct ir *ir = l->ir;
+	struct moments moments = channel_moments(ir, l->in[0]);
+
+	for (int i = 0; i < 2; i++) {
+		const struct sluice_view *given = &l->in[3 + i]->view;
+		struct value *own = emit_reshape(ir, i ? moments.variance : moments.mean,
+						 &running[i]->view.shape);
+		struct value *next = emit(ir, "Add", emit_by(ir, "Mul", running[i], norm->momentum),
+					  emit_by(ir, "Mul", own, 1 - norm->momentum));
+
+		l->out[1 + i] = emit_cast(ir, emit_reshape(ir, next, &given->shape), given->dtype);
+		running[i] = own;
+	}
+}
+
+static int lower_batch_norm(struct lower *l)
+{
+	const struct batch_norm *norm = l->node.params;
+	const struct sluice_view *x = &l->in[0]->view;
+	enum sluice_dtype real = working_type(x->dtype);
+	struct sluice_shape channels = { max(x->shape.rank - 1, 1), { 1 } };
+	struct value *p[5], *scale, *shift;
+	struct ir *ir = l->ir;
+
+	if (norm->training_mode ? l->node.n_outputs > 3 : l->node.n_outputs > 1)
+		return sluice_fail(-EOPNOTSUPP,
+				   "training is supported only by training_mode, from opset 14");
+	for (int a = 1; a < x->shape.rank; a++)
+		channels.dim[a - 1] = a == 1 || !norm->spatial ? x->shape.dim[a] : 1;
+	for (int i = 1; i < 5; i++)
+		p[i] = emit_cast(ir, emit_reshape(ir, l->in[i], &channels), real);
+	if (norm->training_mode)
+		train(l, &p[3]);
+	scale = emit(ir, "Div", p[1], deviation(ir, p[4], norm->epsilon));
+	shift = emit(ir, "Sub", p[2], emit(ir, "Mul", p[3], scale));
+	l->out[0] = scaled_and_shifted(ir, l->in[0], scale, shift);
+	return 0;
 }
 
 static bool suits_row_kernel(const struct lower *l, int64_t axis)
@@ -110,10 +182,10 @@ static int lower_layer(struct lower *l)
 	struct norm *p = l->node.params;
 	struct ir *ir = l->ir;
 	struct value *x, *mean, *inverse;
-	int err = sluice_axis(&p->axis, shape->rank) ?:
-						       check_broadcasts(l->in[1], "the scale", shape);
+	int err = sluice_axis(&p->axis, shape->rank);
 	bool centres = l->node.op->max_inputs > 2;
 
+	err = err ?: check_broadcasts(l->in[1], "the scale", shape);
 	err = err ?: check_broadcasts(centres ? l->in[2] : NULL, "the bias", shape);
 	if (err || suits_row_kernel(l, p->axis))
 		return err ?: lower_keep(l);
@@ -161,9 +233,7 @@ static int normalise_groups(struct lower *l, int64_t groups, int64_t weights)
 		shape.dim[a] = 1;
 	scale = emit_reshape(ir, emit_expand(ir, scale, &grouped), &shape);
 	shift = emit_reshape(ir, emit_expand(ir, shift, &grouped), &shape);
-	l->out[0] = emit_cast(ir,
-			      emit(ir, "Add", emit(ir, "Mul", emit_widened(ir, x), scale), shift),
-			      x->view.dtype);
+	l->out[0] = scaled_and_shifted(ir, x, scale, shift);
 	return 0;
 }
 
@@ -243,6 +313,9 @@ static int lower_lrn(struct lower *l)
 	TAKES(name, least, most, SLUICE_FLOAT_TYPES), PARAMS(table, struct norm)
 
 static const struct lowering lowerings[] = {
+	{ { TAKES("BatchNormalization", 5, 5, SLUICE_FLOAT_TYPES), .since = 6, .max_outputs = 5,
+	    PARAMS(batch_norm_params, struct batch_norm) },
+	  lower_batch_norm },
 	{ { NORM("LayerNormalization", 2, 3, layer_params), .max_outputs = 3,
 	    .same_type_inputs = ALL_INPUTS },
 	  lower_layer },

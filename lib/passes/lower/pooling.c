@@ -57,10 +57,10 @@ static int unpooled_shape(struct lower *l, struct sluice_shape *shape)
 {
 	const struct window *w = l->node.params;
 	int rank = shape->rank - 2;
-	int err = window_check_list(&w->kernel_shape, rank, 1)	  ?:
-			  window_check_list(&w->strides, rank, 1) ?:
-			  window_check_list(&w->pads, 2 * rank, 0);
+	int err = window_check_list(&w->kernel_shape, rank, 1);
 
+	err = err ?: window_check_list(&w->strides, rank, 1);
+	err = err ?: window_check_list(&w->pads, 2 * rank, 0);
 	if (err || l->in[2])
 		return err ?: shape_read(&l->node, 2, "output_shape", shape);
 	if (!w->kernel_shape.count)

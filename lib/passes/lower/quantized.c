@@ -25,9 +25,11 @@ struct conv {
 	int64_t group;
 };
 
-static const struct sluice_param conv_params[] = { WINDOW_PARAMS,
-						   SLUICE_PARAM_INT(struct conv, group, 1),
-						   {} };
+static const struct sluice_param conv_params[] = {
+	WINDOW_PARAMS,
+	SLUICE_PARAM_INT(struct conv, group, 1),
+	{},
+};
 
 /* Integers, and what they stand for. Only the first is always given. */
 struct quantized {

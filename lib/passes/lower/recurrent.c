@@ -27,6 +27,7 @@ static int check_operands(const struct lower *l)
 	const struct recurrent *p = l->node.params;
 	const struct cell *cell = l->node.op->data;
 	int64_t gates = cell->gates * r->dim[2];
+	int err;
 
 	if (x->rank != 3 || r->rank != 3 || (p->hidden_size >= 0 && p->hidden_size != r->dim[2]))
 		return sluice_fail(-EINVAL,
@@ -36,10 +37,10 @@ static int check_operands(const struct lower *l)
 		if (l->in[i] && l->in[i]->view.shape.rank != 3)
 			return sluice_fail(-EINVAL, "an initial state needs rank 3");
 	}
-	return check_shape(&l->in[W]->view, "W", SLUICE_SHAPE(r->dim[0], gates, x->dim[2])) ?:
-		       l->in[B] ?
-		       check_shape(&l->in[B]->view, "B", SLUICE_SHAPE(r->dim[0], 2 * gates)) :
-		       0;
+	err = check_shape(&l->in[W]->view, "W", SLUICE_SHAPE(r->dim[0], gates, x->dim[2]));
+	if (!err && l->in[B])
+		err = check_shape(&l->in[B]->view, "B", SLUICE_SHAPE(r->dim[0], 2 * gates));
+	return err;
 }
 
 /* The sum of W's and R's biases, but for one that GRU needs apart, which goes to @extra. */
@@ -97,20 +98,18 @@ static int lower_recurrent(struct lower *l)
 	return 0;
 }
 
-#define RECURRENT(name, gates, inputs, outputs)                                                  \
-	{                                                                                        \
-		TAKES(name, 3, inputs, SLUICE_NARROW_FLOAT_TYPES),                               \
-			.max_outputs = outputs, .same_type_inputs = ~BIT(LENGTHS),               \
-			PARAMS(recurrent_params, struct recurrent), .data = &(const struct cell) \
-		{                                                                                \
-			name "Steps", gates                                                      \
-		}                                                                                \
-	}
+static const struct cell rnn = { "RNNSteps", 1 };
+static const struct cell gru = { "GRUSteps", 3 };
+static const struct cell lstm = { "LSTMSteps", 4 };
+
+#define RECURRENT(name, inputs)                                                               \
+	.same_type_inputs = ~BIT(LENGTHS), TAKES(name, 3, inputs, SLUICE_NARROW_FLOAT_TYPES), \
+	PARAMS(recurrent_params, struct recurrent)
 
 static const struct lowering lowerings[] = {
-	{ RECURRENT("RNN", 1, 6, 2), lower_recurrent },
-	{ RECURRENT("GRU", 3, 6, 2), lower_recurrent },
-	{ RECURRENT("LSTM", 4, 8, 3), lower_recurrent },
+	{ { RECURRENT("RNN", 6), .max_outputs = 2, .data = &rnn }, lower_recurrent },
+	{ { RECURRENT("GRU", 6), .max_outputs = 2, .data = &gru }, lower_recurrent },
+	{ { RECURRENT("LSTM", 8), .max_outputs = 3, .data = &lstm }, lower_recurrent },
 };
 
 LOWERINGS(lowerings);

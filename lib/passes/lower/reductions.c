@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Operators that are made of reductions, and reductions of integers that go through reals. */
 #include "kernels/reduction.h"
-#include "passes/lower.h"
+#include "passes/terms.h"
 
 /* The operator @name on @x, with the attributes and axes of the node at hand. */
 static struct value *reduce_alike(struct lower *l, const char *name, struct value *x)
@@ -22,19 +22,6 @@ static int lower_sum_of_terms(struct lower *l)
 	return 0;
 }
 
-/* The operator @name over the axes in @mask, which stay. */
-static struct value *reduce_over(struct ir *ir, const char *name, struct value *x, uint32_t mask)
-{
-	int64_t axes[SLUICE_MAX_RANK], count = 0;
-
-	for (int a = 0; a < x->view.shape.rank; a++) {
-		if (mask & BIT(a))
-			axes[count++] = a;
-	}
-	return emit_with(ir, name, ATTRS(SLUICE_INTS("noop_with_empty_axes", 1)), x,
-			 ir_ints(ir, count, axes));
-}
-
 /* The largest element is taken out first, unless it is infinite, so that nothing overflows. */
 static int lower_log_sum_exp(struct lower *l)
 {
@@ -49,10 +36,10 @@ static int lower_log_sum_exp(struct lower *l)
 		return err;
 	reduction_set_shape(&l->node);
 	x = emit_cast(ir, l->in[0], real);
-	most = reduce_over(ir, "ReduceMax", x, reduction->mask);
+	most = emit_reduced(ir, "ReduceMax", x, reduction->mask);
 	most = emit(ir, "Where", emit(ir, "IsInf", most), ir_scalar(ir, real, 0), most);
-	y = reduce_over(ir, "ReduceLogSum", emit(ir, "Exp", emit(ir, "Sub", x, most)),
-			reduction->mask);
+	y = emit_reduced(ir, "ReduceLogSum", emit(ir, "Exp", emit(ir, "Sub", x, most)),
+			 reduction->mask);
 	l->out[0] = emit_reshape(ir, emit_cast(ir, emit(ir, "Add", y, most), dtype),
 				 &l->node.out->shape);
 	return 0;
@@ -91,10 +78,10 @@ static int lower_softmax(struct lower *l)
 	if (err || x->view.dtype != SLUICE_F64)
 		return err ?: lower_keep(l);
 	mask = flattens(l) ? ~0U << axis : BIT(axis);
-	x = emit(ir, "Sub", x, reduce_over(ir, "ReduceMax", x, mask));
+	x = emit(ir, "Sub", x, emit_reduced(ir, "ReduceMax", x, mask));
 	e = emit(ir, "Exp", x);
-	l->out[0] = is_log ? emit(ir, "Sub", x, reduce_over(ir, "ReduceLogSum", e, mask)) :
-			     emit(ir, "Div", e, reduce_over(ir, "ReduceSum", e, mask));
+	l->out[0] = is_log ? emit(ir, "Sub", x, emit_reduced(ir, "ReduceLogSum", e, mask)) :
+			     emit(ir, "Div", e, emit_reduced(ir, "ReduceSum", e, mask));
 	return 0;
 }
 

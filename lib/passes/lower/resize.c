@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Resize and Upsample, an axis at a time, by tables that are made while planning. AffineGrid. */
+/* Resize and Upsample, an axis at a time, by tables that are made while planning. */
 #include "kernels/cubic.h"
 #include "passes/terms.h"
 
@@ -192,14 +192,6 @@ static bool changes(const struct resize_axis *a)
 	return a->scale != 1 || a->in != a->out || a->start != 0 || a->end != 1;
 }
 
-/* @x in a type that can be interpolated. */
-static struct value *as_real(struct ir *ir, struct value *x)
-{
-	if (sluice_dtype_kind(x->view.dtype) == 'f')
-		return emit_widened(ir, x);
-	return emit_cast(ir, x, sluice_dtype_size(x->view.dtype) < 4 ? SLUICE_F32 : SLUICE_F64);
-}
-
 /* The nearest value of @dtype. */
 static struct value *saturated(struct ir *ir, struct value *y, enum sluice_dtype dtype)
 {
@@ -220,7 +212,8 @@ static int resize_axes(struct lower *l, bool rounds_up_to_shrink)
 	const struct sluice_view *x = &l->in[0]->view;
 	struct sluice_shape shape = x->shape;
 	struct ir *ir = l->ir;
-	struct value *y = p->filter == NEAREST ? emit_widened(ir, l->in[0]) : as_real(ir, l->in[0]);
+	struct value *y = p->filter == NEAREST ? emit_widened(ir, l->in[0]) :
+						 emit_real(ir, l->in[0]);
 	int err;
 
 	for (int a = 0; a < shape.rank; a++)
@@ -330,12 +323,13 @@ static int lower_resize(struct lower *l)
 {
 	struct resize *p = l->node.params;
 	struct int_list axes = {};
-	int err =
-		pick_word("coordinate_transformation_mode", p->coordinate_transformation_mode, MAPPINGS, &p->mapping) ?:
-			pick_word("nearest_mode", p->nearest_mode, ROUNDINGS, &p->rounding) ?:
-			pick_word("keep_aspect_ratio_policy", p->keep_aspect_ratio_policy, POLICIES,
-				  &p->policy);
+	int err = pick_word("coordinate_transformation_mode", p->coordinate_transformation_mode,
+			    MAPPINGS, &p->mapping);
 
+	err = err ?: pick_word("nearest_mode", p->nearest_mode, ROUNDINGS, &p->rounding);
+	err = err   ?:
+		      pick_word("keep_aspect_ratio_policy", p->keep_aspect_ratio_policy, POLICIES,
+				&p->policy);
 	err = err ?: start_axes(p, &l->in[0]->view.shape, &axes);
 	if (err)
 		return err;
@@ -354,86 +348,11 @@ static int lower_upsample(struct lower *l)
 	struct sluice_view attribute =
 		sluice_view_of((void *)p->scales.floats, SLUICE_F32, SLUICE_SHAPE(p->scales.count));
 	struct int_list axes = {};
+	int err = start_axes(p, &l->in[0]->view.shape, &axes);
 
 	p->mapping = ASYMMETRIC;
-	return start_axes(p, &l->in[0]->view.shape, &axes)			     ?:
-		       read_scales(p, &axes, l->in[1] ? &l->node.in[1] : &attribute) ?:
-		       resize_axes(l, true);
-}
-
-struct grid {
-	const char *mode, *padding_mode;
-	int64_t align_corners;
-};
-
-static const struct sluice_param grid_params[] = {
-	SLUICE_PARAM_STRING(struct grid, mode, ""),
-	SLUICE_PARAM_STRING(struct grid, padding_mode, ""),
-	SLUICE_PARAM_INT(struct grid, align_corners, 0),
-	{},
-};
-
-static int lower_grid_sample(struct lower *l)
-{
-	enum sluice_dtype dtype = l->in[0]->view.dtype;
-
-	if (sluice_dtype_kind(dtype) == 'f')
-		return lower_keep(l);
-	l->out[0] =
-		emit_cast(l->ir,
-			  emit_list(l->ir, "GridSample", l->call->attrs, l->call->n_attrs,
-				    LIST_OF(struct value *, as_real(l->ir, l->in[0]), l->in[1])),
-			  dtype);
-	return 0;
-}
-
-/* The centres of @size pixels, between -1 and 1. */
-static struct value *centres(struct ir *ir, enum sluice_dtype dtype, int64_t size,
-			     bool align_corners)
-{
-	double step = 2 / (double)max(size - align_corners, 1);
-
-	return emit_by(ir, "Add", emit_by(ir, "Mul", emit_iota(ir, dtype, size), step),
-		       align_corners ? -1 : step / 2 - 1);
-}
-
-/* A line's coordinates are one axis, so that all arithmetic is on long rows. */
-static int lower_affine_grid(struct lower *l)
-{
-	const struct grid *p = l->node.params;
-	struct ir *ir = l->ir;
-	struct value *theta = emit_widened(ir, l->in[0]), *grid = NULL;
-	struct sluice_shape size, line, rows;
-	int err = shape_read(&l->node, 1, "size", &size), n;
-
-	if (!err && size.rank != 4 && size.rank != 5)
-		return sluice_fail(-EINVAL, "size needs 4 or 5 entries");
-	n = err ? 0 : size.rank - 2;
-	err = err ?: check_shape(&l->in[0]->view, "theta", SLUICE_SHAPE(size.dim[0], n, n + 1));
-	if (err)
-		return err;
-	line = *SLUICE_SHAPE(size.dim[0], size.dim[n + 1], n);
-	rows = *SLUICE_SHAPE(size.dim[0], 1, 1, size.dim[n + 1] * n);
-	theta = TRANSPOSE(ir, theta, 0, 2, 1);
-	grid = emit_reshape(ir, emit_expand(ir, emit_part(ir, theta, 1, n, n + 1), &line), &rows);
-	for (int i = 0; i < n; i++) {
-		struct value *at =
-			centres(ir, theta->view.dtype, size.dim[n + 1 - i], p->align_corners);
-		struct value *term = emit_part(ir, theta, 1, i, i + 1);
-
-		if (i)
-			term = emit(ir, "Mul",
-				    emit_reshape(ir, emit_expand(ir, term, &line), &rows),
-				    emit_along(ir, at, 4, 3 - i));
-		else
-			term = emit_reshape(ir, emit(ir, "Mul", term, emit_along(ir, at, 3, 1)),
-					    &rows);
-		grid = emit(ir, "Add", grid, term);
-	}
-	memmove(&size.dim[1], &size.dim[2], n * sizeof(*size.dim));
-	size.dim[n + 1] = n;
-	l->out[0] = emit_reshape(ir, emit_cast(ir, grid, l->in[0]->view.dtype), &size);
-	return 0;
+	err = err ?: read_scales(p, &axes, l->in[1] ? &l->node.in[1] : &attribute);
+	return err ?: resize_axes(l, true);
 }
 
 #define UPSAMPLE(name, least) \
@@ -445,10 +364,6 @@ static const struct lowering lowerings[] = {
 	{ { TAKES("Resize", 1, 4, 0), .since = 11, .value_inputs = BIT(2) | BIT(3),
 	    PARAMS(resize_params, struct resize) },
 	  lower_resize },
-	{ { TAKES("GridSample", 2, 2, 0), PARAMS(grid_params, struct grid) }, lower_grid_sample },
-	{ { TAKES("AffineGrid", 2, 2, SLUICE_FLOAT_TYPES), .value_inputs = BIT(1),
-	    PARAMS(grid_params, struct grid) },
-	  lower_affine_grid },
 };
 
 LOWERINGS(lowerings);

@@ -17,8 +17,10 @@ struct signal {
 
 static const struct sluice_param dft_17_params[] = { DFT_PARAMS(1), {} };
 static const struct sluice_param dft_params[] = { DFT_PARAMS(-2), {} };
-static const struct sluice_param stft_params[] = { SLUICE_PARAM_INT(struct signal, onesided, 1),
-						   {} };
+static const struct sluice_param stft_params[] = {
+	SLUICE_PARAM_INT(struct signal, onesided, 1),
+	{},
+};
 static const struct sluice_param mel_params[] = { OUTPUT_TYPE, {} };
 
 #define WINDOW_PARAMS(alpha_, beta_)                                             \
@@ -26,8 +28,10 @@ static const struct sluice_param mel_params[] = { OUTPUT_TYPE, {} };
 		SLUICE_PARAM_FLOAT(struct signal, beta, beta_)
 
 static const struct sluice_param hann_params[] = { WINDOW_PARAMS(0.5f, 0.5f), {} };
-static const struct sluice_param hamming_17_params[] = { WINDOW_PARAMS(25.0f / 46, 21.0f / 46),
-							 {} };
+static const struct sluice_param hamming_17_params[] = {
+	WINDOW_PARAMS(25.0f / 46, 21.0f / 46),
+	{},
+};
 static const struct sluice_param hamming_params[] = { WINDOW_PARAMS(0.54f, 0.46f), {} };
 static const struct sluice_param blackman_params[] = { WINDOW_PARAMS(0.42f, 0.5f), {} };
 
@@ -46,19 +50,18 @@ static int lower_dft(struct lower *l)
 	struct signal *p = l->node.params;
 	int err = scalar_int(&l->node, 2, "axis", &p->axis) ?: sluice_axis(&p->axis, shape->rank);
 	int last = shape->rank - 2;
+	struct value *x;
 	int64_t length;
 
 	if (err || p->axis > last)
 		return err ?: sluice_fail(-EINVAL, "the last axis holds real and imaginary parts");
 	length = p->inverse && p->onesided ? 2 * (shape->dim[p->axis] - 1) : shape->dim[p->axis];
 	err = scalar_int(&l->node, 1, "dft_length", &length);
-	if (!err)
-		l->out[0] = emit_moved(l->ir,
-				       transformed(l->ir, p,
-						   emit_moved(l->ir, l->in[0], (int)p->axis, last),
-						   length),
-				       last, (int)p->axis);
-	return err;
+	if (err)
+		return err;
+	x = transformed(l->ir, p, emit_moved(l->ir, l->in[0], (int)p->axis, last), length);
+	l->out[0] = emit_moved(l->ir, x, last, (int)p->axis);
+	return 0;
 }
 
 static int lower_stft(struct lower *l)
