@@ -23,8 +23,10 @@ writes_offsets() {
 	"$sluice" pack plain.csv --output out.csv
 	printf '%s\n' id,lower,upper,size,offset a,0,4,300,0 b,0,2,100,300 c,2,4,100,300 |
 		diff - out.csv
+	install -m 600 /dev/null again.csv
 	"$sluice" pack out.csv --output again.csv
 	diff out.csv again.csv
+	[[ $(stat -c %a again.csv) == 600 ]]
 }
 
 honours_columns() {

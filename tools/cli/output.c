@@ -6,10 +6,9 @@
 #include "base/base.h"
 #include "output.h"
 
-static int write_to(const char *path, const char *mode, const char *name, output_fn *fn,
-		    const void *user)
+/* Writes and closes @file, which is NULL if it could not be opened. */
+static int write_to(FILE *file, const char *name, output_fn *fn, const void *user)
 {
-	FILE *file = fopen(path, mode);
 	int err = 0;
 
 	if (!file)
@@ -28,19 +27,27 @@ int output_write(const char *path, output_fn *fn, const void *user)
 	autofree char *partial = NULL;
 	const char *target = resolved ?: path;
 	struct stat st;
+	bool exists = !stat(path, &st);
+	FILE *file;
 	int err;
 
 	/* A pipe or a device cannot be replaced. */
-	if (!stat(path, &st) && !S_ISREG(st.st_mode))
-		return write_to(path, "we", path, fn, user);
+	if (exists && !S_ISREG(st.st_mode))
+		return write_to(fopen(path, "we"), path, fn, user);
 	if (asprintf(&partial, "%s.%d.partial", target, getpid()) < 0) {
 		partial = NULL;
 		return fail_nomem();
 	}
-	err = write_to(partial, "wxe", path, fn, user);
+	file = fopen(partial, "wxe");
+	if (!file)
+		return fail_errno("%s", path);
+	/* A private file stays private, where the file system has such a thing. */
+	if (exists)
+		fchmod(fileno(file), st.st_mode & ACCESSPERMS);
+	err = write_to(file, path, fn, user);
 	if (!err && rename(partial, target))
 		err = fail_errno("%s", path);
-	if (err && err != -EEXIST)
+	if (err)
 		unlink(partial);
 	return err;
 }
