@@ -86,7 +86,7 @@ def test_reads_like_onnx_runtime():
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.log_severity_level = 3
         for model in pair(), Path(pair()), Path(pair()).read_bytes():
-            session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            session = ort.InferenceSession(model, options, ["CPUExecutionProvider"], [{}])
             ports = session.get_inputs() + session.get_outputs()
             outputs = [
                 [array.tolist() for array in session.run(names, {"b": X + 1, "a": X.tolist()})]
@@ -200,6 +200,20 @@ def test_bad_feeds():
     ):
         check.assertRaisesRegex(sluice.InvalidArgument, pattern, session.run, names, feed)
     same(session.run(["sum"], {"a": X, "b": X})[0], 2 * X)
+
+
+def test_lists_are_not_converted_by_guessing():
+    inputs = [port("x", [None]), port("i", [None], TensorProto.INT64)]
+    session = sluice.InferenceSession(save(graph([node("Gather", ["x", "i"], ["y"])], inputs)))
+    assert session.run(None, {"x": [5, 6.5], "i": [1, 0]})[0].tolist() == [6.5, 5]
+    assert session.run(None, {"x": [5], "i": []})[0].tolist() == []
+    for pattern, x, i in (
+        ("'i' has the wrong type: it is f64", [5, 6], [1.7]),
+        ("'i' holds <U1", [5, 6], ["1"]),
+        ("'x' holds object", [None], [0]),
+        ("index 7 is out of range", [5, 6], [7]),
+    ):
+        check.assertRaisesRegex(sluice.InvalidArgument, pattern, session.run, None, dict(x=x, i=i))
 
 
 def test_bad_models_and_options():

@@ -96,20 +96,37 @@ static PyObject *array_from_dlpack(PyObject *value, const struct sluice_port *po
 	return array;
 }
 
-/* Lists and Python's numbers have no element type, and take the port's. */
+/*
+ * Lists and Python's numbers have no element type, and take the port's. What only a guess would
+ * convert, such as 1.7 to an integer, keeps a type of its own and is refused for that.
+ */
+static PyObject *typed_array(PyObject *value, enum sluice_dtype dtype)
+{
+	owned PyObject *as_is = PyArray_FromAny(value, NULL, 0, 0, 0, NULL);
+	PyArrayObject *array = (PyArrayObject *)as_is;
+	PyArray_Descr *descr;
+
+	if (!array)
+		return NULL;
+	if (PyArray_SIZE(array) && !PyArray_ISINTEGER(array) && !PyArray_ISBOOL(array) &&
+	    !(PyArray_ISFLOAT(array) && sluice_dtype_kind(dtype) == 'f'))
+		return Py_NewRef(as_is);
+	descr = descr_of(dtype);
+	return descr ? PyArray_FromAny(value, descr, 0, 0, 0, NULL) : NULL;
+}
+
 static PyObject *any_array(PyObject *value, const struct sluice_port *port)
 {
 	bool is_untyped = PyList_Check(value) || PyTuple_Check(value) || PyLong_Check(value) ||
 			  PyFloat_CheckExact(value);
-	PyArray_Descr *descr = NULL;
 
 	if (PyArray_Check(value))
 		return Py_NewRef(value);
 	if (PyObject_HasAttrString(value, "__dlpack__"))
 		return array_from_dlpack(value, port);
-	if (is_untyped && port->dtype && !(descr = descr_of(port->dtype)))
-		return NULL;
-	return PyArray_FromAny(value, descr, 0, 0, 0, NULL);
+	if (is_untyped && port->dtype)
+		return typed_array(value, port->dtype);
+	return PyArray_FromAny(value, NULL, 0, 0, 0, NULL);
 }
 
 static PyObject *refuse_type(PyArrayObject *array, const struct sluice_port *port)

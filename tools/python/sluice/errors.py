@@ -27,6 +27,8 @@ class Unsupported(Error, NotImplementedError):
 
 _CLASSES = {
     errno.EINVAL: InvalidArgument,
+    errno.EOVERFLOW: InvalidArgument,
+    errno.ERANGE: InvalidArgument,
     errno.ENOENT: NoSuchFile,
     errno.ENOMEM: OutOfMemory,
     errno.EOPNOTSUPP: Unsupported,

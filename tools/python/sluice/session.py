@@ -48,6 +48,7 @@ class InferenceSession:
         path_or_bytes: Model,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
+        provider_options: object = None,
         *,
         memory_limit: Size | None = None,
         device: str | None = None,
