@@ -60,9 +60,11 @@ def encoder(layers: int, width: int, heads: int, tokens: int) -> Case:
     return with_noise(made(f"encoder-{layers}-{width}", make), 1, tokens, width)
 
 
-def chain(length: int, elements: int) -> Case:
-    make = partial(zoo.chain, length=length, elements=elements)
-    return with_noise(made(f"chain-{length}-{elements}", make), elements)
+def chain(length: int, elements: int, joinable: bool = True) -> Case:
+    make = partial(zoo.chain, length=length, elements=elements, joinable=joinable)
+    return with_noise(
+        made(f"chain-{length}-{elements}{'' if joinable else '-apart'}", make), elements
+    )
 
 
 def minilm(batch: int = 1, tokens: int = 128) -> Case:

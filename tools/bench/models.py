@@ -26,6 +26,8 @@ UNTUNED: dict[str, Callable[[], cases.Case]] = {
 GRAPHS = {
     "chain of 8, 16M f32": (partial(cases.chain, 8, 1 << 24), 6.0),
     "1,000 tiny nodes": (partial(cases.chain, 1000, 16), 3.0),
+    "chain of 8, 16M f32, none joined": (partial(cases.chain, 8, 1 << 24, False), None),
+    "1,000 tiny nodes, none joined": (partial(cases.chain, 1000, 16, False), 3.0),
 }
 
 

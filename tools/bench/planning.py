@@ -49,7 +49,7 @@ def evaluation() -> None:
     report = command("eval", huge)
     row("eval, 100 GiB of weights: time", report["seconds"], "s", 1)
     row("eval, 100 GiB of weights: peak RSS", report["rss"], "MiB", 100)
-    paths = [cases.chain(nodes, 1 << 16)[0] for nodes in (10_000, 100_000)]
+    paths = [cases.chain(nodes, 1 << 16, False)[0] for nodes in (10_000, 100_000)]
     pairs = [[command("eval", path)["seconds"] for path in paths] for _ in range(5)]
     row("eval, 100,000 nodes", median(large for _, large in pairs), "s")
     row("eval, 100,000 nodes over 10,000", median(b / a for a, b in pairs), "times", 15)

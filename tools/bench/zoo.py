@@ -32,9 +32,11 @@ def save(
     onnx.save(helper.make_model(graph, opset_imports=[opset], ir_version=9), path)
 
 
-def chain(path: Path, length: int, elements: int) -> None:
-    """Elementwise operators, one after another."""
+def chain(path: Path, length: int, elements: int, joinable: bool = True) -> None:
+    """Elementwise operators, one after another. Sluice makes joinable ones a single node."""
     kinds = ("Mul a", "Add b", "Relu", "Sub a", "Mul b", "Add x", "Abs", "Mul a")
+    if not joinable:
+        kinds = ("Mul a", "Max b", "Add x", "Min a")
     nodes, last = [], "x"
     for i in range(length):
         op, *other = kinds[i % len(kinds)].split()

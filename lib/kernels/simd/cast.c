@@ -14,7 +14,20 @@
 	X(from, from_type, I64, int64_t) X(from, from_type, U64, uint64_t)
 /* clang-format on */
 
-#define CAST(from, from_type, to, to_type) MAP1(cast_##from##_##to, to_type, from_type, a)
+#define IS_REAL(type) ((type)0.5 != 0)
+
+/* C leaves a real that is out of an integer's range undefined. Here it is as x86 has it. */
+#define TRUNCATE(a, bits)                                                                      \
+	((a) >= (float)INT##bits##_MIN && (a) < -(float)INT##bits##_MIN ? (int##bits##_t)(a) : \
+									  INT##bits##_MIN)
+#define TO_INTEGER(type, a)                                                                \
+	(sizeof(type) < 4 || (sizeof(type) == 4 && (type)-1 < 1) ? (type)TRUNCATE(a, 32) : \
+	 (type)-1 > 0 && (a) >= 0x1p63f && (a) < 0x1p64f	 ? (type)(a) :             \
+								   (type)TRUNCATE(a, 64))
+
+#define CAST(from, from_type, to, to_type)           \
+	MAP1(cast_##from##_##to, to_type, from_type, \
+	     IS_REAL(from_type) && !IS_REAL(to_type) ? TO_INTEGER(to_type, a) : (to_type)a)
 #define CASTS_FROM(unused, from, type, wide) \
 	EACH_TARGET(CAST, from, type) MAP1(cast_##from##_BOOL, uint8_t, type, a != 0)
 EACH_NUMBER(CASTS_FROM, )
