@@ -9,11 +9,15 @@
 static const struct {
 	const char *op;
 	enum arithmetic_code code[2];
+	/* The step would drop a NaN in its operand. */
+	bool needs_number;
 } plain_steps[] = {
 	{ "Add", { STEP_ADD, STEP_ADD } },
 	{ "Mul", { STEP_MULTIPLY, STEP_MULTIPLY } },
 	{ "Sub", { STEP_SUBTRACT, STEP_SUBTRACT_FROM } },
 	{ "Div", { STEP_DIVIDE, STEP_DIVIDE_INTO } },
+	{ "Max", { STEP_AT_LEAST, STEP_AT_LEAST }, true },
+	{ "Min", { STEP_AT_MOST, STEP_AT_MOST }, true },
 	{ "Abs", { STEP_ABS } },
 	{ "Neg", { STEP_NEGATE } },
 };
@@ -77,8 +81,10 @@ static bool add_node(struct ir *ir, struct run *run, const struct node *node, in
 
 		if (!node_is(node, plain_steps[i].op))
 			continue;
-		if (other && read_scalar(ir, other, &number))
+		if (other && read_scalar(ir, other, &number) && !isnan(number))
 			other = NULL;
+		if (plain_steps[i].needs_number && (other || node->n.n_inputs != 2))
+			return false;
 		return add_step(run, plain_steps[i].code[side], other, (float)number);
 	}
 	if (side)

@@ -127,6 +127,7 @@ def test_bounds_keep_nan():
 def test_joined_arithmetic_rounds_as_its_operators_do():
     rng = random.Random(5)
     binary = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+    binary |= {"Max": np.maximum, "Min": np.minimum}
     unary = {"Abs": np.abs, "Neg": np.negative, "Relu": lambda t: np.where(t < 0, 0, t)}
     for _ in range(25):
         rows, columns = rng.choice([1, 5, 70]), rng.choice([2, 33, 64, 1000])
@@ -134,9 +135,9 @@ def test_joined_arithmetic_rounds_as_its_operators_do():
         feeds["x"].flat[:2] = np.nan, np.inf
         weights = {"row": noise(columns), "number": noise()}
         values, last, body = {**feeds, **weights}, "x", ""
-        for i in range(rng.choice([4, 9, 45])):
+        for i in range(rng.choice([9, 15, 60])):
             op = rng.choice([*binary, *binary, *unary])
-            operands = [last] + [rng.choice([*feeds, *weights])] * (op in binary)
+            operands = [last] + [rng.choice([*feeds, *weights, "number"])] * (op in binary)
             rng.shuffle(operands)
             with np.errstate(all="ignore"):
                 values[last := f"t{i}"] = {**binary, **unary}[op](*(values[o] for o in operands))

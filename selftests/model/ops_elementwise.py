@@ -197,6 +197,15 @@ def test_casts(c):
         x = c.tensor(source, c.shape())
         bits = np.dtype(f"u{source.itemsize}")
         c.add("BitCast", [x], opset=26, want=[x.view(bits)], to=type_code(bits))
+    for source in F32, F64:
+        x = np.array([-1.5, 300.7, 3e9, 1e19, -1e30, np.nan], source)
+        for target, want in (
+            ("u1", [255, 44, 0, 0, 0, 0]),
+            ("i4", [-1, 300] + 4 * [-(2**31)]),
+            ("u4", [2**32 - 1, 300, 3 * 10**9, 0, 0, 0]),
+            ("u8", [2**64 - 1, 300, 3 * 10**9, int(x[3]), 2**63, 2**63]),
+        ):
+            c.add("Cast", [x], want=[np.array(want, target)], to=type_code(np.dtype(target)))
     c.refuse("differ in width", "BitCast", [SPECIAL], opset=26, to=type_code(I64))
 
 

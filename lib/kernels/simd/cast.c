@@ -17,9 +17,10 @@
 #define IS_REAL(type) ((type)0.5 != 0)
 
 /* C leaves a real that is out of an integer's range undefined. Here it is as x86 has it. */
-#define TRUNCATE(a, bits)                                                                      \
-	((a) >= (float)INT##bits##_MIN && (a) < -(float)INT##bits##_MIN ? (int##bits##_t)(a) : \
-									  INT##bits##_MIN)
+#define IS_WITHIN(a, limit) \
+	(sizeof(a) == 4 ? fabsf((float)(a)) < (limit) : fabs((double)(a)) < (limit))
+#define TRUNCATE(a, bits) \
+	(IS_WITHIN(a, -(float)INT##bits##_MIN) ? (int##bits##_t)(a) : INT##bits##_MIN)
 #define TO_INTEGER(type, a)                                                                \
 	(sizeof(type) < 4 || (sizeof(type) == 4 && (type)-1 < 1) ? (type)TRUNCATE(a, 32) : \
 	 (type)-1 > 0 && (a) >= 0x1p63f && (a) < 0x1p64f	 ? (type)(a) :             \
