@@ -40,9 +40,9 @@ GRAPHS = [
             float[2] b = {1, 2}> {
         c = Conv(x, w, b) n = BatchNormalization(c, b, b, b, b) s = Add(n, x) r = Relu(s)
         p = MaxPool<kernel_shape = [2, 2]>(r) f = Flatten(p) y = Softmax(f) }""",
-    """g (float[1, 8, 9, 8] x, float[8, 8, 3, 3] w, float[8, 1, 3, 3] v) => (float[] y) {
+    """g (float[1, 8, 9, 8] x, float[16, 8, 3, 3] w, float[16, 1, 3, 3] v) => (float[] y) {
         c = Conv<pads = [1, 1, 1, 1]>(x, w) r = Relu(c)
-        y = Conv<group = 8, pads = [1, 0, 2, 1], strides = [2, 1], dilations = [1, 2]>(r, v) }""",
+        y = Conv<group = 16, pads = [1, 0, 2, 1], strides = [2, 1], dilations = [1, 2]>(r, v) }""",
     """g (float[1, 32, 70] x, float[32, 32, 3] w, float[8, 16, 2] v) => (float[] y) {
         c = Conv<pads = [1, 2]>(x, w) y = Conv<group = 2, pads = [3, 1], strides = [2]>(c, v) }""",
     """g (float[3, 40] x, float[40] z) => (float[] y) <float a = {2}> {
@@ -75,6 +75,8 @@ def onnx_seeds():
 
         def refuse(self, *args, **attrs):
             pass
+
+        _write = refuse
 
     for path in sorted(SELFTESTS.glob("model/*.py")):
         if "@differential" in path.read_text():

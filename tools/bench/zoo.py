@@ -34,9 +34,9 @@ def save(
 
 def chain(path: Path, length: int, elements: int, joinable: bool = True) -> None:
     """Elementwise operators, one after another. Sluice makes joinable ones a single node."""
-    kinds = ("Mul a", "Add b", "Relu", "Sub a", "Mul b", "Add x", "Abs", "Mul a")
+    kinds = ["Mul a", "Add b", "Relu", "Sub a", "Mul b", "Add x", "Abs", "Mul a"]
     if not joinable:
-        kinds = ("Mul a", "Max x", "Add b", "Min x")
+        kinds = ["Mul a", "Max x", "Add b", "Min x"]
     nodes, last = [], "x"
     for i in range(length):
         op, *other = kinds[i % len(kinds)].split()
