@@ -57,6 +57,12 @@ int filter_infer_dense(struct sluice_node *node)
 	return infer_channels(node, x->rank - 1);
 }
 
+bool filter_is_depthwise(const struct filter *filter)
+{
+	return filter->window.rank <= 2 && filter->group >= FILTER_LEAST_DEPTHWISE &&
+	       filter->group == filter->in_channels && filter->group == filter->out_channels;
+}
+
 bool filter_is_plain(const struct filter *filter)
 {
 	for (int i = 0; i < filter->window.rank; i++) {

@@ -38,11 +38,9 @@ int filter_infer_dense(struct sluice_node *node);
 void filter_region(const struct sluice_node *node, struct sluice_cuts *cuts,
 		   struct sluice_region *in, struct sluice_region *out);
 
-static inline bool filter_is_depthwise(const struct filter *filter)
-{
-	return filter->group > 1 && filter->group == filter->in_channels &&
-	       filter->group == filter->out_channels;
-}
+/* Whether it is over lines or images, and each of at least a vector of channels is a group. */
+#define FILTER_LEAST_DEPTHWISE 16
+bool filter_is_depthwise(const struct filter *filter);
 
 /* Whether it has no groups, strides or dilations. */
 bool filter_is_plain(const struct filter *filter);

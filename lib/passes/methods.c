@@ -46,12 +46,16 @@ struct value *rule_winograd_line(struct ir *ir, struct node *node)
 	return by_method(ir, node, "WinogradLine");
 }
 
+struct value *rule_depthwise(struct ir *ir, struct node *node)
+{
+	return filter_is_depthwise(node->n.params) ? by_method(ir, node, "Depthwise") : NULL;
+}
+
 struct value *rule_direct_conv(struct ir *ir, struct node *node)
 {
 	const struct filter *filter = node->n.params;
 
-	if (filter->group > 1 && !filter_is_depthwise(filter) &&
-	    filter->out_channels < LEAST_GROUP_CHANNELS * filter->group)
+	if (filter->group > 1 && filter->out_channels < LEAST_GROUP_CHANNELS * filter->group)
 		return NULL;
 	for (int i = 0; i < filter->window.rank; i++) {
 		const struct window_axis *axis = window_spatial(&filter->window, i);

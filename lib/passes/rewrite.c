@@ -52,6 +52,7 @@ static const struct rule folding[] = {
 static const struct rule methods[] = {
 	{ "Conv", rule_winograd },
 	{ "Conv", rule_winograd_line },
+	{ "Conv", rule_depthwise },
 	{ "Conv", rule_direct_conv },
 	{ "sluice.Dense", rule_direct_dense },
 	{ NULL, rule_epilogue },

@@ -11,7 +11,7 @@
 typedef struct value *rule_fn(struct ir *ir, struct node *node);
 
 rule_fn rule_dense, rule_bias, rule_scale, rule_rescale, rule_epilogue;
-rule_fn rule_winograd, rule_winograd_line, rule_direct_conv, rule_direct_dense;
+rule_fn rule_winograd, rule_winograd_line, rule_depthwise, rule_direct_conv, rule_direct_dense;
 rule_fn rule_arithmetic;
 
 /* Output 0 of a new node that takes over @node's name. */

@@ -88,7 +88,7 @@ def test_depthwise():
     for _ in range(20):
         kernel = [rng.choice([1, 3, 5]) for _ in range(rng.choice([1, 2, 2]))]
         sizes = [rng.choice([9, 14, 60]) for _ in kernel]
-        check_conv(rng, "DirectConv", rng.choice([2, 8, 27, 136]), 1, 1, kernel, sizes, 2, 2)
+        check_conv(rng, "Depthwise", rng.choice([16, 27, 40, 136]), 1, 1, kernel, sizes, 6, 2)
 
 
 def test_winograd():
@@ -111,7 +111,7 @@ def test_winograd_along_a_line():
 def test_bounds_keep_nan():
     for method, product, x, w in (
         ("DirectConv", "Conv", (1, 4, 6, 6), (9, 4, 2, 2)),
-        ("DirectConv", "Conv<group = 8>", (1, 8, 6, 6), (8, 1, 3, 3)),
+        ("Depthwise", "Conv<group = 16>", (1, 16, 6, 6), (16, 1, 3, 3)),
         ("Winograd", "Conv", (1, 8, 12, 12), (8, 8, 3, 3)),
         ("WinogradLine", "Conv", (1, 32, 99), (32, 32, 5)),
         ("Conv", "Conv<group = 4>", (1, 4, 6, 6), (8, 1, 3, 3)),
@@ -175,6 +175,7 @@ def test_a_model_cannot_misuse_our_own_operators():
         ("Arithmetic<codes = [0], inputs = [1], numbers = [0.0]>(x)", "each step needs"),
         ("Arithmetic<codes = [99], inputs = [0], numbers = [0.0]>(x)", "each step needs"),
         ("Arithmetic<codes = [0, 0], inputs = [0], numbers = [0.0]>(x)", "each step needs"),
+        ("Depthwise(x, w)", "a group for each"),
         ("Winograd(x, w)", "3x3 filters"),
         ("WinogradLine(x, w)", "along one axis"),
         ("WinogradLine<strides = [2, 1]>(x, w)", "must be 1"),

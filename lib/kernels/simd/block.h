@@ -55,6 +55,19 @@ static always_inline void block_accumulate(vf sum[ROWS][2], const float *const r
 	}
 }
 
+static always_inline void block_bound(vf sum[ROWS][2], struct sluice_epilogue bounds, int rows,
+				      int vectors)
+{
+	if (bounds.low > -INFINITY) {
+		FOR_EACH_SUM(r, v, rows, vectors)
+			sum[r][v] = vf_max(vf_splat(bounds.low), sum[r][v]);
+	}
+	if (bounds.high < INFINITY) {
+		FOR_EACH_SUM(r, v, rows, vectors)
+			sum[r][v] = vf_min(vf_splat(bounds.high), sum[r][v]);
+	}
+}
+
 /* ROWS, or at most 5. A block of few rows waits on its own sums, so the last ones share theirs out. */
 static inline int block_rows(int64_t left)
 {

@@ -16,11 +16,10 @@
 #define NEAR_PIXELS (8 * ROWS)
 #define NEAR_BYTES (64 * KiB)
 
-/* Each group has panels of its own, unless every channel is a group. */
+/* Each group has panels of its own. */
 static int64_t group_channels(const struct filter *filter)
 {
-	return filter_is_depthwise(filter) ? filter->out_channels :
-					     filter->out_channels / filter->group;
+	return filter->out_channels / filter->group;
 }
 
 /* The first @channels of the output, with those that fill up their panels. */
@@ -41,9 +40,8 @@ static int direct_layout(const struct sluice_node *node, struct sluice_layout *i
 {
 	const struct filter *filter = node->params;
 
-	in[0].kind = filter_layout(filter, node->in);
-	if (!filter_is_depthwise(filter) && node->in->dtype == SLUICE_F32)
-		in[0].kind = SLUICE_LAYOUT_STRIDED;
+	in[0].kind = node->in->dtype == SLUICE_F32 ? SLUICE_LAYOUT_STRIDED :
+						     filter_layout(filter, node->in);
 	out->kind = filter_layout(filter, node->out);
 	filter_parts(filter, packed_bytes(filter, filter->part_channels), &in[1]);
 	in[1].packed_bytes = packed_bytes(filter, filter->out_channels);
@@ -79,12 +77,6 @@ static struct sluice_view frame_of(const struct filter *filter, const struct slu
 	return frame;
 }
 
-/* Whether a pixel's last vector goes past its end, which only a frame has room for. */
-static bool reads_past_pixels(const struct filter *filter)
-{
-	return filter_is_depthwise(filter) && filter->in_channels % LANES;
-}
-
 static int64_t count_pixels(const struct filter *filter, const struct sluice_shape *out)
 {
 	return sluice_shape_count(out) / out->dim[filter->channel_axis];
@@ -109,12 +101,12 @@ static int direct_tile(const struct sluice_node *node, const struct sluice_view 
 		at->frame +=
 			pixels * padded_channels(filter, filter->part_channels) * sizeof(float);
 	tiling->scratch_bytes = at->frame;
-	if (!window_is_padded(&filter->window) && !reads_past_pixels(filter))
+	if (!window_is_padded(&filter->window))
 		return 0;
 	frame = frame_of(filter, in, &out->shape);
 	if (sluice_shape_check(&frame.shape))
 		return fail_context(-EOVERFLOW, "the padded input");
-	tiling->scratch_bytes += sluice_view_bytes(&frame) + sizeof(vf);
+	tiling->scratch_bytes += sluice_view_bytes(&frame);
 	return 0;
 }
 
@@ -133,7 +125,7 @@ static struct sluice_view padded_input(const struct sluice_op_task *task, void *
 	const struct filter *filter = task->node->params;
 	struct window_axis box[WINDOW_MAX_RANK],
 		*spatial = box + WINDOW_MAX_RANK - filter->window.rank;
-	bool is_framed = reads_past_pixels(filter);
+	bool is_framed = false;
 	struct sluice_view frame, inside;
 
 	window_of_box(&filter->window, &task->out->shape, task->origin, box);
@@ -233,14 +225,7 @@ static always_inline void finish_block(vf sum[ROWS][2], const struct pass *p, in
 			vf_store(p->sums + (first + r) * PANEL + v * LANES, sum[r][v]);
 		return;
 	}
-	if (p->bounds.low > -INFINITY) {
-		FOR_EACH_SUM(r, v, rows, vectors)
-			sum[r][v] = vf_max(vf_splat(p->bounds.low), sum[r][v]);
-	}
-	if (p->bounds.high < INFINITY) {
-		FOR_EACH_SUM(r, v, rows, vectors)
-			sum[r][v] = vf_min(vf_splat(p->bounds.high), sum[r][v]);
-	}
+	block_bound(sum, p->bounds, rows, vectors);
 	if (likely(!is_ragged)) {
 		FOR_EACH_SUM(r, v, rows, vectors)
 			vf_store(out + pixels[r] + v * LANES, sum[r][v]);
@@ -262,8 +247,8 @@ static always_inline void find_rows(const float *row[ROWS], const struct pass *p
 	}
 }
 
-static always_inline void dense_block(const struct pass *p, int64_t first, const float *coming,
-				      int vectors, int rows)
+static always_inline void make_block(const struct pass *p, int64_t first, const float *coming,
+				     int vectors, int rows)
 {
 	const float *row[ROWS];
 	vf sum[ROWS][2];
@@ -274,45 +259,17 @@ static always_inline void dense_block(const struct pass *p, int64_t first, const
 	finish_block(sum, p, first, rows, vectors);
 }
 
-static __attribute__((noinline)) void dense_pass(const struct pass *p)
+static __attribute__((noinline)) void make_pass(const struct pass *p)
 {
 	const float *coming = p->coming;
 
 	for (int64_t first = 0, rows, block = 1; first < p->pixels; first += rows, block++) {
 		rows = block_rows(p->pixels - first);
 		if (p->channels > LANES)
-			WITH_ROWS(rows, dense_block, p, first, coming, 2);
+			WITH_ROWS(rows, make_block, p, first, coming, 2);
 		else
-			WITH_ROWS(rows, dense_block, p, first, coming, 1);
+			WITH_ROWS(rows, make_block, p, first, coming, 1);
 		coming += block < BLOCKS_PER_FETCH ? p->depth / BLOCKS_PER_FETCH * PANEL : 0;
-	}
-}
-
-/* Each lane has a channel of the input to itself. */
-static always_inline void depthwise_block(const struct pass *p, int64_t first, int vectors,
-					  int rows)
-{
-	const float *row[ROWS];
-	vf sum[ROWS][2];
-
-	find_rows(row, p, first, rows);
-	start_block(sum, p, first, rows, vectors);
-	for (int64_t k = 0; k < p->depth; k++) {
-		FOR_EACH_SUM(r, v, rows, vectors)
-			sum[r][v] += vf_load(row[r] + p->taps[k] + v * LANES) *
-				     vf_load(p->panel + k * PANEL + v * LANES);
-	}
-	finish_block(sum, p, first, rows, vectors);
-}
-
-static __attribute__((noinline)) void depthwise_pass(const struct pass *p)
-{
-	for (int64_t first = 0, rows; first < p->pixels; first += rows) {
-		rows = block_rows(p->pixels - first);
-		if (p->channels > LANES)
-			WITH_ROWS(rows, depthwise_block, p, first, 2);
-		else
-			WITH_ROWS(rows, depthwise_block, p, first, 1);
 	}
 }
 
@@ -330,7 +287,6 @@ struct box {
 /* Takes @p, which has its pixels and depth, through the box's panels from tap @tap on. */
 static void pass_panels(const struct box *box, struct pass *p, int64_t tap)
 {
-	const bool is_depthwise = filter_is_depthwise(box->filter);
 	const int64_t panel_floats = box->filter->taps * PANEL;
 
 	p->in = box->in;
@@ -348,10 +304,9 @@ static void pass_panels(const struct box *box, struct pass *p, int64_t tap)
 		for (int v = 0; p->is_first && box->bias && v * LANES < p->channels; v++)
 			p->bias[v] =
 				vf_gather(box->bias + o + v * LANES, 1, p->room - v * LANES, 0);
-		(is_depthwise ? depthwise_pass : dense_pass)(p);
+		make_pass(p);
 		left -= p->channels;
-		if (is_depthwise || !left)
-			p->in += is_depthwise ? PANEL : box->group_step;
+		p->in += left ? 0 : box->group_step;
 		left = left ?: box->each;
 		p->panel += panel_floats;
 		p->sums += p->pixels * PANEL;
