@@ -14,15 +14,6 @@ struct value *rule_dense(struct ir *ir, struct node *node)
 	return emit(ir, "sluice.Dense", node->in[0], node->in[1]);
 }
 
-/* Output 0 of a node like @node, on other inputs. */
-static struct value *again(struct ir *ir, const struct node *node, struct value *const *in,
-			   int n_inputs)
-{
-	return emit_in_place_of(ir, node, node->n.op,
-				&(struct call){ node->n.opset, in, n_inputs, 1, node->attrs,
-						node->n_attrs });
-}
-
 static bool has_epilogue(const struct node *node)
 {
 	return node->n.epilogue.low != -INFINITY || node->n.epilogue.high != INFINITY;
@@ -81,8 +72,8 @@ struct value *rule_bias(struct ir *ir, struct node *node)
 		return NULL;
 	bias = flat_numbers(ir, &m);
 	bias = m.bias ? emit(ir, "Add", m.bias, bias) : bias;
-	return again(ir, m.product,
-		     LIST_OF(struct value *, m.product->in[0], m.product->in[1], bias));
+	return emit_again(ir, m.product,
+			  LIST_OF(struct value *, m.product->in[0], m.product->in[1], bias));
 }
 
 struct value *rule_scale(struct ir *ir, struct node *node)
@@ -100,9 +91,9 @@ struct value *rule_scale(struct ir *ir, struct node *node)
 	column.rank = m.is_dense ? 1 : weights->view.shape.rank;
 	column.dim[0] = scale->view.shape.dim[0];
 	weights = emit(ir, "Mul", weights, emit_reshape(ir, scale, &column));
-	return again(ir, m.product,
-		     LIST_OF(struct value *, m.product->in[0], weights,
-			     m.bias ? emit(ir, "Mul", m.bias, scale) : NULL));
+	return emit_again(ir, m.product,
+			  LIST_OF(struct value *, m.product->in[0], weights,
+				  m.bias ? emit(ir, "Mul", m.bias, scale) : NULL));
 }
 
 struct value *rule_epilogue(struct ir *ir, struct node *node)
@@ -115,7 +106,7 @@ struct value *rule_epilogue(struct ir *ir, struct node *node)
 	    producer->n.n_outputs != 1 || has_epilogue(producer) ||
 	    !node->n.op->as_epilogue(&node->n, &epilogue))
 		return NULL;
-	bounded = again(ir, producer, producer->in, producer->n.n_inputs);
+	bounded = emit_again(ir, producer, producer->in, producer->n.n_inputs);
 	if (!ir->err)
 		bounded->producer->n.epilogue = epilogue;
 	return bounded;

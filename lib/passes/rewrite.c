@@ -16,6 +16,14 @@ struct value *emit_in_place_of(struct ir *ir, const struct node *node, const str
 	return new ? new->out[0] : &ir->failed;
 }
 
+struct value *emit_again(struct ir *ir, const struct node *node, struct value *const *in,
+			 int n_inputs)
+{
+	return emit_in_place_of(ir, node, node->n.op,
+				&(struct call){ node->n.opset, in, n_inputs, 1, node->attrs,
+						node->n_attrs });
+}
+
 bool read_scalar(struct ir *ir, struct value *value, double *number)
 {
 	if (sluice_shape_count(&value->view.shape) != 1 || !ir_known(ir, value))
@@ -42,10 +50,18 @@ struct rule {
 	rule_fn *apply;
 };
 
+/* clang-format off */
 static const struct rule folding[] = {
-	{ NULL, rule_literal },	 { "MatMul", rule_dense },	  { "Add", rule_bias },
-	{ "Add", rule_rescale }, { "Add", rule_layer_norm_bias }, { "Mul", rule_layer_norm },
-	{ "Mul", rule_gelu },	 { "Mul", rule_scale },		  {},
+	{ NULL, rule_literal },
+	{ "MatMul", rule_dense },
+	{ "Add", rule_bias },
+	{ "Add", rule_rescale },
+	{ "Add", rule_layer_norm_bias },
+	{ "Mul", rule_layer_norm },
+	{ "Mul", rule_gelu },
+	{ "Mul", rule_scale },
+	{ "Slice", rule_narrow },
+	{},
 };
 
 /* These hide operators from the rules above. */
@@ -59,6 +75,7 @@ static const struct rule methods[] = {
 	{ NULL, rule_arithmetic },
 	{},
 };
+/* clang-format on */
 
 static struct value *latest(struct value *value)
 {

@@ -11,14 +11,17 @@
 typedef struct value *rule_fn(struct ir *ir, struct node *node);
 
 rule_fn rule_dense, rule_bias, rule_scale, rule_rescale, rule_epilogue;
+rule_fn rule_layer_norm, rule_layer_norm_bias, rule_gelu;
 rule_fn rule_winograd, rule_winograd_line, rule_depthwise, rule_direct_conv, rule_direct_dense;
-rule_fn rule_arithmetic;
+rule_fn rule_arithmetic, rule_narrow;
 
 /* Output 0 of a new node that takes over @node's name. */
 struct value *emit_in_place_of(struct ir *ir, const struct node *node, const struct sluice_op *op,
 			       const struct call *call);
 
-rule_fn rule_layer_norm, rule_layer_norm_bias, rule_gelu;
+/* Output 0 of a node like @node, on other inputs. */
+struct value *emit_again(struct ir *ir, const struct node *node, struct value *const *in,
+			 int n_inputs);
 
 /* The node that makes @value, if its operator is @name and @value has @uses. */
 static inline struct node *made_by(const struct value *value, const char *name, uint32_t uses)

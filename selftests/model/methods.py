@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The methods that the planner picks among, each against plain NumPy."""
 
+import itertools
 import json
 import os
 import random
@@ -30,9 +31,12 @@ def run(body, weights, *options, isa=None, **feeds):
     inputs = [f"--input={name}.npy" for name in feeds]
     env = {**os.environ, "SLUICE_ISA": isa} if isa else None
     sluice("run", "model.onnx", *inputs, "--output=.", "--trace=trace.json", *options, env=env)
+    return np.load("output_0.npy"), {op for step in steps() for op in step["name"].split("+")}
+
+
+def steps():
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    names = {op for e in events if e["ph"] == "X" for op in e["name"].split("+")}
-    return np.load("output_0.npy"), names
+    return [event for event in events if event["ph"] == "X" and event["tid"] == 0]
 
 
 def convolve(x, w, bias, group, strides, dilations, pads):
@@ -155,6 +159,26 @@ def test_two_scalings_become_one():
         y = run(body, {"a": a, "b": b, "c": c, "d": d}, x=x)[0]
         np.testing.assert_allclose(y, (x * a + b) * c + d, atol=1e-5)
         assert sluice_json("eval", "model.onnx")["weight_bytes"] == read * 512
+
+
+def test_only_what_a_slice_keeps_is_computed():
+    """Every size is 6, so that a part along the wrong axis would fit."""
+    body = """h = MatMul(x, w) r = Add(h, x) n = LayerNormalization(r, gain) u = MatMul(n, w)
+        g = Tanh(u) s = Softmax<axis = %d>(g) m = MatMul(s, %s) t = Add(m, r)
+        y = Slice(t, starts, ends, axes, steps)"""
+    x, w, gain, products = noise(6, 6, 6), noise(6, 6), noise(6), {}
+    for soft, right, axis, part in itertools.product(
+        (0, 1, 2), "xr", (0, 1, 2), (np.s_[4:5:1], np.s_[1:4:1], np.s_[0:6:3], np.s_[5:3:-1])
+    ):
+        r = x @ w + x
+        n = (r - r.mean(-1, keepdims=True)) / np.sqrt(r.var(-1, keepdims=True) + 1e-5) * gain
+        e = np.exp(np.tanh(n @ w))
+        t = e / e.sum(soft, keepdims=True) @ (x if right == "x" else r) + r
+        bounds = {"starts": [part.start], "ends": [part.stop], "axes": [axis], "steps": [part.step]}
+        y = run(body % (soft, right), {"w": w, "gain": gain, **bounds}, x=x)[0]
+        np.testing.assert_allclose(y, t[(*axis * [slice(None)], part)], atol=1e-4)
+        products[soft, right, axis, part.start] = sum(e["args"]["flops"] for e in steps())
+    assert products[2, "x", 1, 4] < products[2, "x", 1, 0] / 5, products
 
 
 def test_a_large_table_stays_in_its_file_while_runs_read_little_of_it():
