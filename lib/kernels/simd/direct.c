@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Conv and Dense as sums of products, with no code to generate and no demands on the input's
- * strides. Tap k of pixel p is at pixels[p] + taps[k] in the input: the two tables say all there is
- * to say of ranks, strides, dilations and gaps. A box that touches padding is first copied into a
- * frame of zeros.
+ * Conv and Dense as sums of products, with no code to generate. Tap k of pixel p is at
+ * pixels[p] + taps[k] in the input: the two tables say all there is to say of ranks, strides,
+ * dilations and gaps. A box that touches padding is first copied into a frame of zeros.
  */
 #include "kernels/filter.h"
 #include "kernels/simd/block.h"
@@ -12,9 +11,8 @@
 /* Taps at a time: that much of a panel stays in the first cache while the pixels go by. */
 #define DEPTH (16 * KiB / (int)sizeof(float[PANEL]))
 
-/* Pixels at a time, where the weights are so few that they stay near. */
-#define NEAR_PIXELS (8 * ROWS)
-#define NEAR_BYTES (64 * KiB)
+/* Channels that are read where they lie, each in its plane. More would crowd a set of the cache. */
+#define MOST_PLANES 4
 
 /* Each group has panels of its own. */
 static int64_t group_channels(const struct filter *filter)
@@ -40,8 +38,9 @@ static int direct_layout(const struct sluice_node *node, struct sluice_layout *i
 {
 	const struct filter *filter = node->params;
 
-	in[0].kind = node->in->dtype == SLUICE_F32 ? SLUICE_LAYOUT_STRIDED :
-						     filter_layout(filter, node->in);
+	in[0].kind = filter_layout(filter, node->in);
+	if (filter->in_channels <= MOST_PLANES && node->in->dtype == SLUICE_F32)
+		in[0].kind = SLUICE_LAYOUT_STRIDED;
 	out->kind = filter_layout(filter, node->out);
 	filter_parts(filter, packed_bytes(filter, filter->part_channels), &in[1]);
 	in[1].packed_bytes = packed_bytes(filter, filter->out_channels);
@@ -208,8 +207,18 @@ static always_inline void start_block(vf sum[ROWS][2], const struct pass *p, int
 static __attribute__((noinline)) void store_ragged(const struct pass *p, int64_t first,
 						   const vf sum[ROWS][2], int rows)
 {
-	for (int r = 0; r < rows; r++)
-		memcpy(p->out + p->out_pixels[first + r], sum[r], p->channels * sizeof(float));
+	const int64_t *pixels = p->out_pixels + first, channels = p->channels;
+	float *out = p->out;
+
+	/* A piece for each bit of their number costs less than a call of memcpy() for each pixel. */
+#pragma GCC unroll 5
+	for (int piece = LANES; piece; piece /= 2) {
+		const int64_t done = channels & -2 * piece;
+
+		for (int r = 0; channels & piece && r < rows; r++)
+			memcpy(out + pixels[r] + done, (const float *)sum[r] + done,
+			       piece * sizeof(float));
+	}
 }
 
 static always_inline void finish_block(vf sum[ROWS][2], const struct pass *p, int64_t first,
@@ -327,6 +336,12 @@ static void pass_pixels(const struct box *box, struct pass p)
 	}
 }
 
+/* Where the weights are so few that they stay near, so can the output while it is made. */
+static int64_t pixels_at_once(const struct filter *filter, int64_t channels)
+{
+	return packed_bytes(filter, channels) <= 64 * KiB ? 8 * ROWS : INT64_MAX;
+}
+
 static int direct_run(const struct sluice_op_task *task)
 {
 	const struct filter *filter = task->node->params;
@@ -344,7 +359,7 @@ static int direct_run(const struct sluice_op_task *task)
 		.each = group_channels(filter),
 		.group_step = filter->in_channels / filter->group * in.stride[axis],
 	};
-	const bool is_near = packed_bytes(filter, box.channels) <= NEAR_BYTES;
+	const int64_t at_once = pixels_at_once(filter, box.channels);
 	struct pass p = { .bounds = task->node->epilogue, .taps = task->scratch };
 	int64_t left = count_pixels(filter, &task->out->shape);
 
@@ -352,7 +367,7 @@ static int direct_run(const struct sluice_op_task *task)
 	p.out_pixels = p.in_pixels + left;
 	fill_tables(filter, &in, task->out, &p);
 	for (; left; left -= p.pixels, p.in_pixels += p.pixels, p.out_pixels += p.pixels) {
-		p.pixels = is_near && left >= 2 * NEAR_PIXELS ? NEAR_PIXELS : left;
+		p.pixels = left / 2 >= at_once ? at_once : left;
 		pass_pixels(&box, p);
 	}
 	return 0;
