@@ -42,6 +42,9 @@ static int direct_layout(const struct sluice_node *node, struct sluice_layout *i
 	if (filter->in_channels <= MOST_PLANES && node->in->dtype == SLUICE_F32)
 		in[0].kind = SLUICE_LAYOUT_STRIDED;
 	out->kind = filter_layout(filter, node->out);
+	/* Or the output would take after a transposed input, and be staged as well. */
+	if (in[0].kind == SLUICE_LAYOUT_DENSE)
+		out->kind = SLUICE_LAYOUT_DENSE;
 	filter_parts(filter, packed_bytes(filter, filter->part_channels), &in[1]);
 	in[1].packed_bytes = packed_bytes(filter, filter->out_channels);
 	in[1].packed_format = filter->group;
