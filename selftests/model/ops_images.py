@@ -15,6 +15,7 @@ from differential import (
     I8,
     I32,
     I64,
+    TYPES,
     U8,
     Known,
     differential,
@@ -178,6 +179,14 @@ def test_resize(c):
             sizes = [int(n * s) + 1 for n, s in zip(shape[2:], scales, strict=True)]
             inputs[2:] = None, ints(*shape[:2], *sizes)
         add(c, "Resize", inputs, **attrs)
+    floor = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    for dtype in TYPES + [F32] * 20:
+        x = c.tensor(dtype, c.shape(least_rank=1, empty=False), -99, 99)
+        scales = np.array([c.random.choice([0.5, 1, 1, 2, 2, 4][n < 2 :]) for n in x.shape], F32)
+        if x.size * scales.prod() < 1e6:
+            sources = (np.arange(int(n * s)) // s for n, s in zip(x.shape, scales, strict=True))
+            want = x[np.ix_(*(source.astype(int) for source in sources))]
+            c.add("Resize", [x, None, Known(scales)], want=[want], **floor)
     x = c.tensor(F32, (2, 3, 9, 11))
     for mode in ("nearest", "linear"):
         c.add("Upsample", [x], opset=7, mode=mode, scales=[1.0, 1.0, 2.0, 1.5])

@@ -3,7 +3,7 @@
  * Interpolate, of which Resize is made: along one axis, each output is a weighted sum of inputs.
  * Inputs 1 and 2 are their indices (i32) and weights, each taps x outputs.
  */
-#include "kernels/simd/lanes.h"
+#include "kernels/simd/permute.h"
 #include "tensor/loop.h"
 
 /* Rows that share the work of reading a vector of indices. */
@@ -128,17 +128,6 @@ static always_inline void interpolate_runs(const struct table *table, float *y, 
 	}
 }
 
-static always_inline vf vf_permute(vf v, vi index)
-{
-#if LANES == 16
-	return _mm512_permutexvar_ps((__m512i)index, v);
-#elif LANES == 8
-	return _mm256_permutevar8x32_ps(v, (__m256i)index);
-#else
-	return (vf){ v[index[0] & 3], v[index[1] & 3], v[index[2] & 3], v[index[3] & 3] };
-#endif
-}
-
 static always_inline bool all_below(vu v, uint32_t limit)
 {
 	uint32_t most = 0;
@@ -202,10 +191,8 @@ static void interpolate_rows(const struct table *t, int size, char *y, const cha
 	bool along = t->x_step == 1 && t->y_step == 1 && min(t->count, t->last + 1) >= LANES;
 
 	if (size == 4 && rows >= LANES && x_row == 1 && y_row == 1) {
-		/* The usual counts of taps get loops of their own. */
-		if (t->taps == 1)
-			interpolate_runs(t, (float *)y, (const float *)x, rows, 1);
-		else if (t->taps == 2)
+		/* The usual count of taps gets a loop of its own. */
+		if (t->taps == 2)
 			interpolate_runs(t, (float *)y, (const float *)x, rows, 2);
 		else
 			interpolate_runs(t, (float *)y, (const float *)x, rows, t->taps);

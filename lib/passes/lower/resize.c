@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Resize and Upsample, an axis at a time, by tables that are made while planning. */
+/* Resize and Upsample, by tables that are made while planning. */
 #include "kernels/cubic.h"
 #include "passes/terms.h"
 
@@ -24,7 +24,9 @@ enum {
 	PREFER_FLOOR,
 	PREFER_CEIL,
 	FLOOR,
-	CEIL
+	CEIL,
+	/* Before opset 11. */
+	BY_SCALE
 };
 enum {
 	STRETCH,
@@ -106,7 +108,13 @@ static int32_t inside(const struct resize_axis *a, double index)
 static int32_t nearest(const struct resize *p, const struct resize_axis *a, int64_t i)
 {
 	double exact = source_of(p, a, i), x = exact < 0x1p20 ? (float)exact : exact;
-	const double rounded[] = { ceil(x - 0.5), floor(x + 0.5), floor(x), ceil(x) };
+	const double rounded[] = {
+		[PREFER_FLOOR] = ceil(x - 0.5),
+		[PREFER_CEIL] = floor(x + 0.5),
+		[FLOOR] = floor(x),
+		[CEIL] = ceil(x),
+		[BY_SCALE] = a->scale < 1 ? ceil(x) : floor(x),
+	};
 
 	return inside(a, rounded[p->rounding]);
 }
@@ -135,36 +143,49 @@ static void fill_column(const struct resize *p, const struct resize_axis *a, int
 		weight[k * a->out] /= sum;
 }
 
+static int check_table(const struct resize *p, int axis, double taps)
+{
+	if (taps * (double)p->axis[axis].out > MAX_TABLE || p->axis[axis].in > INT32_MAX)
+		return sluice_fail(-EOPNOTSUPP, "axis %d needs a table of over %d entries", axis,
+				   MAX_TABLE);
+	return 0;
+}
+
+static struct value *nearest_table(struct ir *ir, const struct resize *p, int axis)
+{
+	const struct resize_axis *a = &p->axis[axis];
+	int err = ir->err ?: check_table(p, axis, 1);
+	autofree int32_t *index = err ? NULL : malloc(a->out * sizeof(*index));
+
+	if (!index)
+		return ir_fail(ir, err ?: fail_nomem());
+	for (int64_t i = 0; i < a->out; i++)
+		index[i] = nearest(p, a, i);
+	return ir_literal(ir, SLUICE_I32, SLUICE_SHAPE(a->out), index);
+}
+
+/* @x is f32 or f64. */
 static struct value *interpolated(struct ir *ir, const struct resize *p, struct value *x, int axis)
 {
 	const struct resize_axis *a = &p->axis[axis];
 	/* A filter's number is its radius. */
-	double taps = p->filter == NEAREST ? 1 : 2 * ceil(p->filter / filter_scale(p, a));
+	double taps = 2 * ceil(p->filter / filter_scale(p, a));
 	struct sluice_shape table = { 2, { (int64_t)min(taps, MAX_TABLE), a->out } };
-	struct sluice_attr attr = SLUICE_INTS("axis", axis);
 	autofree int32_t *index = NULL;
 	autofree double *weight = NULL;
+	int err = check_table(p, axis, taps);
 
-	if (taps * (double)a->out > MAX_TABLE || a->in > INT32_MAX)
-		return ir_fail(ir,
-			       sluice_fail(-EOPNOTSUPP, "axis %d needs a table of over %d entries",
-					   axis, MAX_TABLE));
+	if (err)
+		return ir_fail(ir, err);
 	index = malloc(sluice_shape_count(&table) * sizeof(*index));
 	weight = malloc(sluice_shape_count(&table) * sizeof(*weight));
 	if (!index || !weight)
 		return ir_fail(ir, fail_nomem());
-	for (int64_t i = 0; i < a->out; i++) {
-		index[i] = nearest(p, a, i);
-		weight[i] = 1;
-		if (p->filter != NEAREST)
-			fill_column(p, a, i, table.dim[0], index + i, weight + i);
-	}
-	if (sluice_dtype_kind(x->view.dtype) != 'f')
-		return emit_with(ir, "Gather", ATTRS(attr), x,
-				 ir_literal(ir, SLUICE_I32, SLUICE_SHAPE(a->out), index));
+	for (int64_t i = 0; i < a->out; i++)
+		fill_column(p, a, i, table.dim[0], index + i, weight + i);
 	for (int64_t i = 0; x->view.dtype == SLUICE_F32 && i < sluice_shape_count(&table); i++)
 		memcpy((float *)weight + i, &(float){ (float)weight[i] }, sizeof(float));
-	return emit_with(ir, "sluice.Interpolate", ATTRS(attr), x,
+	return emit_with(ir, "sluice.Interpolate", ATTRS(SLUICE_INTS("axis", axis)), x,
 			 ir_literal(ir, SLUICE_I32, &table, index),
 			 ir_literal(ir, x->view.dtype, &table, weight));
 }
@@ -192,6 +213,31 @@ static bool changes(const struct resize_axis *a)
 	return a->scale != 1 || a->in != a->out || a->start != 0 || a->end != 1;
 }
 
+static struct value *copied(struct ir *ir, const struct resize *p, struct value *x)
+{
+	struct value *in[1 + SLUICE_MAX_RANK] = { x };
+
+	for (int a = 0; a < x->view.shape.rank; a++)
+		in[1 + a] = changes(&p->axis[a]) ? nearest_table(ir, p, a) : NULL;
+	return emit_list(ir, "sluice.Nearest", NULL, 0, in, ARRAY_SIZE(in));
+}
+
+/* The last axis costs the most for each element, so it goes when the tensor is smallest. */
+static struct value *blended(struct ir *ir, const struct resize *p, struct value *x)
+{
+	int rank = x->view.shape.rank;
+
+	x = emit_real(ir, x);
+	for (int i = 0; i < 2 * rank && !ir->err; i++) {
+		bool shrinking = i < rank;
+		int a = shrinking ? i : 2 * rank - 1 - i;
+
+		if (changes(&p->axis[a]) && shrinking == (p->axis[a].scale < 1))
+			x = interpolated(ir, p, x, a);
+	}
+	return x;
+}
+
 /* The nearest value of @dtype. */
 static struct value *saturated(struct ir *ir, struct value *y, enum sluice_dtype dtype)
 {
@@ -206,14 +252,13 @@ static struct value *saturated(struct ir *ir, struct value *y, enum sluice_dtype
 	return emit_cast(ir, y, dtype);
 }
 
-static int resize_axes(struct lower *l, bool rounds_up_to_shrink)
+static int resize_axes(struct lower *l)
 {
-	struct resize *p = l->node.params;
+	const struct resize *p = l->node.params;
 	const struct sluice_view *x = &l->in[0]->view;
 	struct sluice_shape shape = x->shape;
 	struct ir *ir = l->ir;
-	struct value *y = p->filter == NEAREST ? emit_widened(ir, l->in[0]) :
-						 emit_real(ir, l->in[0]);
+	struct value *y;
 	int err;
 
 	for (int a = 0; a < shape.rank; a++)
@@ -226,16 +271,7 @@ static int resize_axes(struct lower *l, bool rounds_up_to_shrink)
 	if (!count_of(l->in[0]))
 		return sluice_fail(-EINVAL, "an empty input cannot become %s",
 				   sluice_shape_text(&shape).s);
-	/* The last axis costs the most for each element, so it goes when the tensor is smallest. */
-	for (int i = 0; i < 2 * shape.rank && !ir->err; i++) {
-		bool shrinking = i < shape.rank;
-		int a = shrinking ? i : 2 * shape.rank - 1 - i;
-
-		if (rounds_up_to_shrink)
-			p->rounding = shrinking ? CEIL : FLOOR;
-		if (changes(&p->axis[a]) && shrinking == (p->axis[a].scale < 1))
-			y = interpolated(ir, p, y, a);
-	}
+	y = (p->filter == NEAREST ? copied : blended)(ir, p, l->in[0]);
 	for (int a = 0; a < shape.rank && p->mapping == CROP; a++)
 		y = changes(&p->axis[a]) ? extrapolated(ir, p, y, a) : y;
 	l->out[0] = saturated(ir, y, x->dtype);
@@ -338,7 +374,7 @@ static int lower_resize(struct lower *l)
 	err = is_given(l->in[2]) ? read_scales(p, &axes, &l->node.in[2]) : read_sizes(l, &axes);
 	if (!err && p->mapping == CROP && is_given(l->in[1]))
 		err = read_roi(l, &axes);
-	return err ?: resize_axes(l, false);
+	return err ?: resize_axes(l);
 }
 
 /* And Resize at opset 10. */
@@ -351,8 +387,9 @@ static int lower_upsample(struct lower *l)
 	int err = start_axes(p, &l->in[0]->view.shape, &axes);
 
 	p->mapping = ASYMMETRIC;
+	p->rounding = BY_SCALE;
 	err = err ?: read_scales(p, &axes, l->in[1] ? &l->node.in[1] : &attribute);
-	return err ?: resize_axes(l, true);
+	return err ?: resize_axes(l);
 }
 
 #define UPSAMPLE(name, least) \
