@@ -5,6 +5,9 @@
 
 #include "kernels/family.h"
 
+/* Of ReduceMax and ReduceMin. */
+#define ORDERED_TYPES (WORD_TYPES | SLUICE_TYPE(I8) | SLUICE_TYPE(U8) | SLUICE_TYPE(BOOL))
+
 struct reduction {
 	struct sluice_attr axes;
 	int64_t keepdims, noop_with_empty_axes;

@@ -78,6 +78,17 @@ def test_reductions(c):
 
 
 @differential
+def test_long_reductions_to_few_values(c):
+    forms = [((1 << 18,), [0]), ((3, 131, 2, 2016), [1, 3]), ((7, 520, 3, 80), [0, 1, 3])]
+    for i, name in enumerate(REDUCTIONS):
+        shape, axes = forms[i % 3]
+        x = c.tensor(F64, shape, *((0.999, 1.001) if name == "Prod" else (0.1, 4)))
+        c.add("Reduce" + name, [x, ints(*axes)], keepdims=i % 2)
+    x = c.tensor(F16, (520, 520), 100, 200)
+    c.add("ReduceMean", [x], want=[x.astype(F64).mean(keepdims=True).astype(F16)])
+
+
+@differential
 def test_softmax(c):
     for op in ("Softmax", "LogSoftmax", "Hardmax"):
         for dtype in FLOATS * 2 + [F32] * 6:

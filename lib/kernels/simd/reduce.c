@@ -35,6 +35,12 @@
 #define SMALLER(a, b) ((b) != (b) ? (b) : (b) < (a) ? (b) : (a))
 #define SMALLER_V(a, b) SELECT(((b) < (a)) | ((b) != (b)), b, a)
 
+/* The same in fewer instructions: all ones is a NaN too. */
+#define LARGER_F32 LARGER
+#define LARGER_F32_V(a, b) ((vf)((vi)vf_max(a, b) | ((a) != (a))))
+#define SMALLER_F32 SMALLER
+#define SMALLER_F32_V(a, b) ((vf)((vi)vf_min(a, b) | ((a) != (a))))
+
 /* Folds a plane of @x into the totals at @y, which stand still along reduced axes. */
 struct fold {
 	void (*plane)(const struct loop *loop, const void *x, void *y);
@@ -123,46 +129,43 @@ struct fold {
 	}
 
 /* @rows rows of @n elements into one row of totals. */
-#define FOLD_STRIP(name, type, start, TERM, JOIN)                                                \
-	static always_inline name##_v name##_column(const type *x, int64_t pitch, int64_t rows)  \
-	{                                                                                        \
-		name##_v v = name##_load(x);                                                     \
-                                                                                                 \
-		for (int64_t r = 1; r < rows; r++)                                               \
-			v = name##_join(v, name##_load(x + r * pitch));                          \
-		return v;                                                                        \
-	}                                                                                        \
-	static always_inline void name##_add(type *y, name##_v v)                                \
-	{                                                                                        \
-		vf_store(y, (vf)name##_join((name##_v)vf_load(y), v));                           \
-	}                                                                                        \
-	static void name##_strip(type *y, int64_t y_stride, const type *x, int64_t stride,       \
-				 int64_t n, int64_t pitch, int64_t rows)                         \
-	{                                                                                        \
-		const int64_t w = WIDTH(type);                                                   \
-		int64_t i = 0;                                                                   \
-                                                                                                 \
-		for (; stride == 1 && y_stride == 1 && rows == FEW_ROWS && i + w <= n; i += w) { \
-			for (int r = FEW_ROWS; r < 2 * FEW_ROWS; r++)                            \
-				__builtin_prefetch(x + i + r * pitch, 0, 2);                     \
-			name##_add(y + i, name##_column(x + i, pitch, FEW_ROWS));                \
-		}                                                                                \
-		for (; stride == 1 && n >= w && i < n; i += w) {                                 \
-			int64_t at = min(i, n - w);                                              \
-			name##_v v = name##_skip(name##_column(x + at, pitch, rows), i - at);    \
-                                                                                                 \
-			if (y_stride == 1)                                                       \
-				name##_add(y + at, v);                                           \
-			for (int64_t j = 0; y_stride != 1 && j < min(w, n - at); j++)            \
-				y[(at + j) * y_stride] = JOIN(y[(at + j) * y_stride], v[j]);     \
-		}                                                                                \
-		for (; i < n; i++) {                                                             \
-			type part = start;                                                       \
-                                                                                                 \
-			for (int64_t r = 0; r < rows; r++)                                       \
-				part = JOIN(part, TERM(x[i * stride + r * pitch]));              \
-			y[i * y_stride] = JOIN(y[i * y_stride], part);                           \
-		}                                                                                \
+#define FOLD_STRIP(name, type, start, TERM, JOIN)                                               \
+	static always_inline name##_v name##_column(const type *x, int64_t pitch, int64_t rows) \
+	{                                                                                       \
+		name##_v v = name##_load(x);                                                    \
+                                                                                                \
+		for (int64_t r = 1; r < rows; r++)                                              \
+			v = name##_join(v, name##_load(x + r * pitch));                         \
+		return v;                                                                       \
+	}                                                                                       \
+	static always_inline void name##_add(type *y, name##_v v)                               \
+	{                                                                                       \
+		vf_store(y, (vf)name##_join((name##_v)vf_load(y), v));                          \
+	}                                                                                       \
+	static void name##_strip(type *y, int64_t y_stride, const type *x, int64_t stride,      \
+				 int64_t n, int64_t pitch, int64_t rows)                        \
+	{                                                                                       \
+		const int64_t w = WIDTH(type);                                                  \
+		int64_t i = 0;                                                                  \
+                                                                                                \
+		for (; stride == 1 && y_stride == 1 && rows == FEW_ROWS && i + w <= n; i += w)  \
+			name##_add(y + i, name##_column(x + i, pitch, FEW_ROWS));               \
+		for (; stride == 1 && n >= w && i < n; i += w) {                                \
+			int64_t at = min(i, n - w);                                             \
+			name##_v v = name##_skip(name##_column(x + at, pitch, rows), i - at);   \
+                                                                                                \
+			if (y_stride == 1)                                                      \
+				name##_add(y + at, v);                                          \
+			for (int64_t j = 0; y_stride != 1 && j < min(w, n - at); j++)           \
+				y[(at + j) * y_stride] = JOIN(y[(at + j) * y_stride], v[j]);    \
+		}                                                                               \
+		for (; i < n; i++) {                                                            \
+			type part = start;                                                      \
+                                                                                                \
+			for (int64_t r = 0; r < rows; r++)                                      \
+				part = JOIN(part, TERM(x[i * stride + r * pitch]));             \
+			y[i * y_stride] = JOIN(y[i * y_stride], part);                          \
+		}                                                                               \
 	}
 
 /* Each element goes through TERM(), and JOIN() makes one of two; joining @start changes nothing. */
@@ -176,9 +179,8 @@ struct fold {
 		const int64_t size = sizeof(type), n = loop->size[0], rows = loop->size[1];      \
 		int64_t stride = loop->step[0][0] / size, y_stride = loop->step[0][1] / size;    \
 		int64_t pitch = loop->step[1][0] / size, y_pitch = loop->step[1][1] / size;      \
-		int64_t strip = y_pitch				? 1 :                            \
-				n * size > 256 && y_stride == 1 ? FEW_ROWS :                     \
-								  MANY_ROWS;                     \
+		int64_t most = n * size > 256 && y_stride == 1 ? FEW_ROWS : MANY_ROWS;           \
+		int64_t strip = y_pitch ? 1 : most;                                              \
 		const type *x = data;                                                            \
 		type *y = totals;                                                                \
                                                                                                  \
@@ -201,13 +203,15 @@ struct fold {
 	FOLD(min_##dtype, type, highest, AS_IS, SMALLER)
 #define REAL_FOLDS(unused, dtype, type, wide)             \
 	ARITHMETIC(dtype, type)                           \
-	EXTREMES(dtype, type, -INFINITY, INFINITY)        \
 	FOLD(magnitudes_##dtype, type, 0, MAGNITUDE, SUM) \
 	FOLD(squares_##dtype, type, 0, SQUARED, SUM)
 
 EACH_REAL(REAL_FOLDS, )
 ARITHMETIC(U32, uint32_t)
 ARITHMETIC(U64, uint64_t)
+FOLD(max_F32, float, -INFINITY, AS_IS, LARGER_F32)
+FOLD(min_F32, float, INFINITY, AS_IS, SMALLER_F32)
+EXTREMES(F64, double, -INFINITY, INFINITY)
 EXTREMES(I8, int8_t, INT8_MIN, INT8_MAX)
 EXTREMES(U8, uint8_t, 0, UINT8_MAX)
 EXTREMES(I32, int32_t, INT32_MIN, INT32_MAX)
@@ -281,8 +285,6 @@ static int reduce_run(const struct sluice_op_task *task)
 	{                                                                         \
 		__VA_ARGS__                                                       \
 	}
-
-#define ORDERED_TYPES (WORD_TYPES | SLUICE_TYPE(I8) | SLUICE_TYPE(U8) | SLUICE_TYPE(BOOL))
 
 #define REALS(name) [SLUICE_F32] = &name##_F32, [SLUICE_F64] = &name##_F64
 #define WORDS_OF(name, i32, i64)                                               \

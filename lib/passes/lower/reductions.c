@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Operators that are made of reductions, and reductions of integers that go through reals. */
+/* Reductions that take several steps, and operators that are made of reductions. */
 #include "kernels/reduction.h"
 #include "passes/terms.h"
+
+/* Threads share out a reduction's outputs. A long one that has few goes in parts first. */
+#define LONG_REDUCTION (1 << 18)
+#define FEWEST_PARTS 8
+#define SHORTEST_PART 512
 
 /* The operator @name on @x, with the attributes and axes of the node at hand. */
 static struct value *reduce_alike(struct lower *l, const char *name, struct value *x)
@@ -10,15 +15,80 @@ static struct value *reduce_alike(struct lower *l, const char *name, struct valu
 			 (struct value *[]){ x, l->in[1] }, l->node.n_inputs);
 }
 
-static int lower_sum_of_terms(struct lower *l)
+static int sum_terms(struct lower *l, struct value *terms)
 {
-	bool squares = l->node.op->data;
-	struct value *x = l->in[0];
+	l->out[0] = reduce_alike(l, "ReduceSum", terms);
+	return 0;
+}
 
-	if (SLUICE_FLOAT_TYPES & BIT(x->view.dtype))
+static int sum_magnitudes(struct lower *l)
+{
+	return sum_terms(l, emit(l->ir, "Abs", l->in[0]));
+}
+
+static int sum_squares(struct lower *l)
+{
+	return sum_terms(l, emit(l->ir, "Mul", l->in[0], l->in[0]));
+}
+
+/* A Reduce operator's data. */
+struct stages {
+	/* It is @second, on what @first makes of each part of the input. */
+	const char *first, *second;
+	int (*on_integers)(struct lower *l);
+};
+
+/*
+ * The equal parts to cut *@axis into, which is reduced; 1 for none. They depend on the shape alone,
+ * so the result is the same on any number of threads.
+ */
+static int64_t choose_parts(const struct sluice_node *node, int *axis)
+{
+	const struct reduction *reduction = node->params;
+	const struct sluice_shape *x = &node->in->shape;
+
+	if (reduction->count < LONG_REDUCTION ||
+	    sluice_shape_count(&node->out->shape) >= FEWEST_PARTS || x->rank == SLUICE_MAX_RANK)
+		return 1;
+	for (*axis = 0; *axis < x->rank; ++*axis) {
+		int64_t size = reduction->mask & BIT(*axis) ? x->dim[*axis] : 0;
+
+		if (size >= FEWEST_PARTS && reduction->count / size >= SHORTEST_PART)
+			return size;
+		for (int64_t parts = min(size, 16 * FEWEST_PARTS); parts >= FEWEST_PARTS; parts--) {
+			if (size % parts == 0)
+				return parts;
+		}
+	}
+	return 1;
+}
+
+static int lower_reduction(struct lower *l)
+{
+	const struct reduction *reduction = l->node.params;
+	const struct stages *stages = l->node.op->data;
+	const struct sluice_view *x = &l->in[0]->view;
+	struct sluice_shape cut = x->shape;
+	int axis, err = reduction_read_axes(&l->node);
+	struct ir *ir = l->ir;
+	uint32_t mask;
+	struct value *y;
+	int64_t parts;
+
+	if (err || sluice_dtype_kind(x->dtype) != 'f')
+		return err ?: stages->on_integers(l);
+	reduction_set_shape(&l->node);
+	parts = count_of(l->in[0]) ? choose_parts(&l->node, &axis) : 1;
+	if (parts == 1)
 		return lower_keep(l);
-	l->out[0] = reduce_alike(l, "ReduceSum",
-				 squares ? emit(l->ir, "Mul", x, x) : emit(l->ir, "Abs", x));
+	memmove(&cut.dim[axis + 1], &cut.dim[axis], (cut.rank++ - axis) * sizeof(*cut.dim));
+	cut.dim[axis] = parts;
+	cut.dim[axis + 1] /= parts;
+	mask = reduction->mask % BIT(axis) | reduction->mask >> axis << (axis + 1);
+	y = emit_reduced(ir, stages->first, emit_reshape(ir, emit_widened(ir, l->in[0]), &cut),
+			 mask);
+	y = emit_reduced(ir, stages->second, y, BIT(axis));
+	l->out[0] = emit_reshape(ir, emit_cast(ir, y, x->dtype), &l->node.out->shape);
 	return 0;
 }
 
@@ -108,18 +178,27 @@ static int lower_hardmax(struct lower *l)
 	return 0;
 }
 
-#define REDUCTION(name) REDUCTION_SIGNATURE(name), .types = WORD_TYPES
-
+#define REDUCTION(name, types_, ...)                                        \
+	.data = (&(const struct stages){ __VA_ARGS__ }), .types = (types_), \
+	REDUCTION_SIGNATURE(name)
+#define ALIKE(name, types, on_integers) REDUCTION(name, types, name, name, on_integers)
 #define SOFTMAX(name, table) \
 	SIGNATURE(name, 1, 1), .types = SLUICE_FLOAT_TYPES, PARAMS(table, struct along)
 
 static const struct lowering lowerings[] = {
-	{ { REDUCTION("ReduceMean") }, lower_integers_as_reals },
-	{ { REDUCTION("ReduceL2") }, lower_integers_as_reals },
-	{ { REDUCTION("ReduceLogSum") }, lower_integers_as_reals },
-	{ { REDUCTION("ReduceL1") }, lower_sum_of_terms },
-	{ { REDUCTION("ReduceSumSquare"), .data = "squares" }, lower_sum_of_terms },
-	{ { REDUCTION("ReduceLogSumExp") }, lower_log_sum_exp },
+	{ { ALIKE("ReduceSum", WORD_TYPES, lower_keep) }, lower_reduction },
+	{ { ALIKE("ReduceProd", WORD_TYPES, lower_keep) }, lower_reduction },
+	{ { ALIKE("ReduceMax", ORDERED_TYPES, lower_keep) }, lower_reduction },
+	{ { ALIKE("ReduceMin", ORDERED_TYPES, lower_keep) }, lower_reduction },
+	{ { ALIKE("ReduceMean", WORD_TYPES, lower_integers_as_reals) }, lower_reduction },
+	{ { ALIKE("ReduceL1", WORD_TYPES, sum_magnitudes) }, lower_reduction },
+	{ { ALIKE("ReduceL2", WORD_TYPES, lower_integers_as_reals) }, lower_reduction },
+	{ { REDUCTION("ReduceSumSquare", WORD_TYPES, "ReduceSumSquare", "ReduceSum", sum_squares) },
+	  lower_reduction },
+	{ { REDUCTION("ReduceLogSum", WORD_TYPES, "ReduceSum", "ReduceLogSum",
+		      lower_integers_as_reals) },
+	  lower_reduction },
+	{ { REDUCTION_SIGNATURE("ReduceLogSumExp"), .types = WORD_TYPES }, lower_log_sum_exp },
 	{ { SOFTMAX("Softmax", flattening_params) }, lower_softmax },
 	{ { SOFTMAX("Softmax", along_params), .since = 13 }, lower_softmax },
 	{ { SOFTMAX("LogSoftmax", flattening_params), .data = "log" }, lower_softmax },
