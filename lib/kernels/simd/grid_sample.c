@@ -105,6 +105,13 @@ static always_inline void taps_near(struct axis_taps *taps, const struct grid_ax
 	double below;
 
 	taps->count = 0;
+	if (interpolation == LINEAR && likely(x >= 0 && x < (double)(axis->size - 1))) {
+		int64_t index = (int64_t)x;
+
+		axis_tap(taps, index * axis->stride, 1 - (x - (double)index));
+		axis_tap(taps, (index + 1) * axis->stride, x - (double)index);
+		return;
+	}
 	if (interpolation == NEAREST)
 		x = rint(x);
 	if (unlikely(!(x >= axis->low && x <= axis->high))) {

@@ -85,22 +85,41 @@ int indices_add(int64_t *offset, struct indices indices, int64_t count)
 	return sluice_fail(-ERANGE, "an index was out of range, and changed during the run");
 }
 
-/* The commonest gather in one pass, which overlaps its misses. It stops at a bad index. */
-static int64_t take_words(char *list, const char *base, int64_t step, int64_t ahead,
+/*
+ * The commonest case in one pass, which overlaps its misses: words, by a row of i64. Returns how far
+ * it got, for it leaves the last few, and all from an index that is negative or out of range.
+ */
+static always_inline int64_t move_words(char *list, char *base, int64_t step, int64_t ahead,
+					const struct indices indices, int64_t count, bool takes)
+{
+	const int batch = CACHE_LINE / 4;
+	int64_t i = 0;
+
+	while (i + batch <= count) {
+		/* The next row's elements come in no order, so nothing else would fetch them early. */
+		if (takes)
+			__builtin_prefetch(base + ahead + 4 * i);
+#pragma GCC unroll 16
+		for (int k = 0; k < batch; k++, i++, base += step) {
+			uint64_t index = ((const uint64_t *)indices.data)[i];
+			char *place, *item = list + 4 * i;
+
+			if (unlikely(index >= (uint64_t)indices.size))
+				return i;
+			place = base + (int64_t)index * indices.pitch;
+			memcpy(takes ? item : place, takes ? place : item, 4);
+		}
+	}
+	return i;
+}
+
+static int64_t take_words(char *list, char *base, int64_t step, int64_t ahead,
 			  struct indices indices, int64_t count)
 {
-	for (int64_t i = 0; i < count; i++, base += step) {
-		int64_t index = ((const int64_t *)indices.data)[i];
-
-		/* The next row's elements come in no order, so nothing else would fetch them early. */
-		if (i % 16 == 0)
-			__builtin_prefetch(base + ahead + 4 * i);
-		index += index < 0 ? indices.size : 0;
-		if (unlikely((uint64_t)index >= (uint64_t)indices.size))
-			return i;
-		memcpy(list + 4 * i, base + index * indices.pitch, 4);
-	}
-	return count;
+	/* Along the innermost axis, an address takes no arithmetic. */
+	if (!step && indices.pitch == 4)
+		return move_words(list, base, 0, ahead, indices, count, true);
+	return move_words(list, base, step, ahead, indices, count, true);
 }
 
 /* View 0 is the list, view 1 the indices and view 2 the tensor. */
@@ -108,13 +127,15 @@ static int move_row(mover *move, const struct loop *loop, char *const *data, int
 		    struct indices indices, int64_t bytes)
 {
 	const int64_t *step = loop->step[0], *pitch = loop->step[1];
+	bool are_words = bytes == 4 && step[0] == 4 && indices.dtype == SLUICE_I64 && step[1] == 8;
+	char *list = data[0] + row * pitch[0], *base = data[2] + row * pitch[2];
 	int64_t offset[INDEX_BATCH], first = 0;
 
 	indices.data = data[1] + row * pitch[1];
-	if (move == items_take && bytes == 4 && step[0] == 4 && indices.dtype == SLUICE_I64 &&
-	    step[1] == 8)
-		first = take_words(data[0] + row * pitch[0], data[2] + row * pitch[2], step[2],
-				   pitch[2], indices, loop->size[0]);
+	if (are_words && move == items_take)
+		first = take_words(list, base, step[2], pitch[2], indices, loop->size[0]);
+	else if (are_words && move == items_put)
+		first = move_words(list, base, step[2], 0, indices, loop->size[0], false);
 	for (; first < loop->size[0]; first += INDEX_BATCH) {
 		int64_t count = min(loop->size[0] - first, INDEX_BATCH), place = first * step[2];
 		int err;
@@ -125,8 +146,7 @@ static int move_row(mover *move, const struct loop *loop, char *const *data, int
 		err = indices_add(offset, indices, count);
 		if (err)
 			return err;
-		move(&(struct items){ data[2] + row * pitch[2], offset,
-				      data[0] + row * pitch[0] + first * step[0], step[0], bytes,
+		move(&(struct items){ base, offset, list + first * step[0], step[0], bytes,
 				      count });
 	}
 	return 0;

@@ -192,6 +192,16 @@ static int lower_col2im(struct lower *l)
 	return 0;
 }
 
+/* @x as it is, but with its channels side by side in memory, which a Reshape through them forces. */
+static struct value *channels_last(struct ir *ir, struct value *x)
+{
+	int last = x->view.shape.rank - 1;
+	struct value *moved = emit_moved(ir, x, 1, last);
+
+	x = emit_reshape(ir, RESHAPE(ir, moved, count_of(x)), &moved->view.shape);
+	return emit_moved(ir, x, last, 1);
+}
+
 static int lower_deform(struct lower *l)
 {
 	const struct sluice_shape *xs = &l->in[0]->view.shape, *ws = &l->in[1]->view.shape;
@@ -206,10 +216,11 @@ static int lower_deform(struct lower *l)
 	err = err ?: window_slide(&p->window, &xs->dim[2], &shape.dim[2]);
 	if (err)
 		return err;
+	x = channels_last(ir, emit_widened(ir, l->in[0]));
 	x = emit_windowed(ir, "sluice.DeformColumns", &p->window,
 			  ATTRS(SLUICE_INTS("offset_group", p->offset_group)),
-			  LIST_OF(struct value *, emit_widened(ir, l->in[0]),
-				  emit_widened(ir, l->in[2]), emit_widened(ir, l->in[4])));
+			  LIST_OF(struct value *, x, emit_widened(ir, l->in[2]),
+				  emit_widened(ir, l->in[4])));
 	if (ir->err)
 		return 0;
 	shape.dim[1] = ws->dim[0];
