@@ -3,9 +3,8 @@
  * sluice_pack(): greedy passes give a packing. While that misses the goal, each thread divides
  * its work between more greedy passes and attempts of the search, and they share the best packing.
  */
-#include <pthread.h>
-
 #include "base/clock.h"
+#include "base/thread.h"
 #include "plan/pack.h"
 
 #define DEFAULT_EFFORT 200000
@@ -207,7 +206,7 @@ static void run_workers(struct job *job, struct worker *workers, int nr_workers,
 
 	/* Threads that cannot be had only make the search slower. */
 	while (!job->stop && started < nr_workers &&
-	       !pthread_create(&workers[started].thread, NULL, help, &workers[started]))
+	       !thread_start(&workers[started].thread, "sluice-pack", help, &workers[started]))
 		started++;
 	improve(workers);
 	while (--started)
