@@ -5,6 +5,9 @@
 #include "kernels/convert.h"
 #include "kernels/family.h"
 
+/* A node of a few bytes can ask for a large table. */
+#define MAX_LITERAL_BYTES (512 * MiB)
+
 void ir_init(struct ir *ir)
 {
 	static const uint64_t zero;
@@ -58,8 +61,13 @@ struct value *ir_literal(struct ir *ir, enum sluice_dtype dtype, const struct sl
 			 const void *data)
 {
 	struct value *value = ir_value(ir, dtype, shape);
-	void *copy = ir_alloc(ir, value->bytes, 1);
+	void *copy;
 
+	ir->literal_bytes += value->bytes;
+	if (!ir->err && ir->literal_bytes > MAX_LITERAL_BYTES)
+		ir_fail(ir, sluice_fail(-E2BIG, "the graph needs over %s of tables",
+					sluice_size_text(MAX_LITERAL_BYTES).s));
+	copy = ir_alloc(ir, value->bytes, 1);
 	if (!copy)
 		return &ir->failed;
 	value->view.data = value->bytes ? memcpy(copy, data, value->bytes) : copy;

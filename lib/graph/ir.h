@@ -115,7 +115,7 @@ struct ir {
 	const char *name;
 	/* The most that ir_need() may ask of the inputs. */
 	enum foldable patience;
-	uint64_t folded_bytes;
+	uint64_t folded_bytes, literal_bytes;
 	struct value failed;
 };
 

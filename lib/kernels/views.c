@@ -242,6 +242,8 @@ static bool expand_view(struct sluice_node *node, int i, int64_t *offset)
 struct split {
 	struct sluice_attr split;
 	int64_t axis, num_outputs;
+	/* The first outputs, and their sizes together: views are asked for in order. */
+	int64_t counted, start;
 };
 
 static const struct sluice_param split_params[] = {
@@ -306,10 +308,14 @@ static int split_infer(struct sluice_node *node)
 
 static bool split_view(struct sluice_node *node, int i, int64_t *offset)
 {
-	int64_t axis = ((const struct split *)node->params)->axis;
+	struct split *split = node->params;
 
-	for (int before = 0; before < i && node->out[i].shape.dim[axis]; before++)
-		*offset += node->out[before].shape.dim[axis] * node->in->stride[axis];
+	if (i < split->counted)
+		split->counted = split->start = 0;
+	for (; split->counted < i; split->counted++)
+		split->start += node->out[split->counted].shape.dim[split->axis];
+	if (node->out[i].shape.dim[split->axis])
+		*offset += split->start * node->in->stride[split->axis];
 	memcpy(node->out[i].stride, node->in->stride, sizeof(node->in->stride));
 	return true;
 }

@@ -104,17 +104,19 @@ static int find_tensor(struct source *source, struct arena *arena, struct range 
 	return stored_tensor_parse(source, arena, f.bytes, tensor);
 }
 
-static int parse_tensor(struct source *source, struct arena *arena, struct range message,
+static int parse_tensor(struct importer *im, struct arena *arena, struct range message,
 			struct sluice_attr *attr)
 {
+	struct source *source = &im->source;
 	struct stored_tensor *tensor = arena_new(arena, struct stored_tensor, 1);
 	int err = tensor ? find_tensor(source, arena, message, tensor) : -ENOMEM;
 
 	if (err)
 		return err;
 	/* Nothing has yet shown that another file holds this much, and an arena zeroes it all. */
-	if (tensor->external && tensor->raw.size > 64 * MiB)
-		return sluice_fail(-E2BIG, "an attribute's external data may not exceed 64 MiB");
+	im->external_bytes += tensor->external ? tensor->raw.size : 0;
+	if (im->external_bytes > 64 * MiB)
+		return sluice_fail(-E2BIG, "the external data of attributes may not exceed 64 MiB");
 	attr->tensor = &tensor->view;
 	tensor->view.data = arena_alloc(arena, sluice_view_bytes(&tensor->view), 1);
 	return tensor->view.data ? stored_tensor_read(source, tensor, tensor->view.data) : -ENOMEM;
@@ -145,7 +147,7 @@ int attr_parse(struct importer *im, struct onnx_node *node, const struct attr_re
 		if (form->type == SLUICE_ATTR_GRAPH)
 			return parse_body(im, node, ref, attr);
 		if (form->type == SLUICE_ATTR_TENSOR)
-			err = parse_tensor(&im->source, &node->arena, ref->message, attr);
+			err = parse_tensor(im, &node->arena, ref->message, attr);
 		else
 			err = parse_list(&im->source, &node->arena, ref->message, form, attr);
 	}

@@ -3,7 +3,7 @@
 #include "onnx/import.h"
 
 /* A few lines of functions that call each other can stand for any number of nodes. */
-#define MAX_EXPANDED_NODES 500000
+#define MAX_EXPANDED_ITEMS 1000000
 #define MAX_EXPANDED_BYTES (512 * MiB)
 
 static const char *function_key(struct importer *im, struct arena *arena, const char *domain,
@@ -117,6 +117,15 @@ static int check_call(struct importer *im, const struct onnx_node *call, struct 
 	return 0;
 }
 
+int function_count(struct importer *im, uint64_t items)
+{
+	im->expanded_items += im->open_calls ? items : 0;
+	if (im->expanded_items <= MAX_EXPANDED_ITEMS && im->expanded_bytes <= MAX_EXPANDED_BYTES)
+		return 0;
+	return sluice_fail(-E2BIG, "functions expand to more than %d nodes and tensors, or %s",
+			   MAX_EXPANDED_ITEMS, sluice_size_text(MAX_EXPANDED_BYTES).s);
+}
+
 static int expand(struct importer *im, struct onnx_node *call, struct scope *scope)
 {
 	struct source *source = &im->source;
@@ -129,11 +138,6 @@ static int expand(struct importer *im, struct onnx_node *call, struct scope *sco
 			continue;
 		im->expanded_bytes += source->bytes_read - counted;
 		counted = source->bytes_read;
-		if (++im->expanded_nodes > MAX_EXPANDED_NODES ||
-		    im->expanded_bytes > MAX_EXPANDED_BYTES)
-			return sluice_fail(-E2BIG, "functions expand to more than %d nodes or %s",
-					   MAX_EXPANDED_NODES,
-					   sluice_size_text(MAX_EXPANDED_BYTES).s);
 		source_note(source, import_node(im, scope, f.bytes, call->graph));
 	}
 	im->expanded_bytes += source->bytes_read - counted;
@@ -147,7 +151,9 @@ int function_inline(struct importer *im, struct onnx_node *call, struct range fu
 	int err = import_descend(im) ?: check_call(im, call, function);
 
 	scope.prefix = join(im, &call->arena, "%.100s#%" PRIu64 "/", call->op, ++im->calls);
+	im->open_calls++;
 	err = err ?: expand(im, call, &scope);
+	im->open_calls--;
 	/* The levels above must not count these bytes again. */
 	im->source.bytes_read = bytes_read;
 	im->depth--;

@@ -145,8 +145,9 @@ int import_node(struct importer *im, const struct scope *scope, struct range mes
 		struct sluice_graph *graph)
 {
 	struct onnx_node node = { graph, scope };
-	int err = parse_node(im, message, &node) ?: add_node(im, &node);
+	int err = parse_node(im, message, &node);
 
+	err = err ?: function_count(im, 1 + node.outputs.count) ?: add_node(im, &node);
 	arena_release(&node.arena);
 	return err;
 }
@@ -157,6 +158,8 @@ struct graph_import {
 	struct sluice_graph *graph;
 	struct arena arena;
 	struct table initializers;
+	/* By tag: from the first field of that kind to the last. The file may have them in any order. */
+	struct range fields[onnx_GraphProto_output_tag + 1];
 };
 
 static int add_initializer(struct graph_import *g, struct range message)
@@ -165,6 +168,7 @@ static int add_initializer(struct graph_import *g, struct range message)
 	int err = stored_tensor_parse(&g->im->source, &g->arena, message, &tensor);
 	const char *name = scope_name(g->im, g->scope, &g->arena, tensor.name);
 
+	err = err ?: function_count(g->im, 1);
 	err = err ?: import_constant(g->im, g->graph, name, &tensor);
 	if (err)
 		return fail_context(err, "initializer '%s'", tensor.name);
@@ -173,51 +177,58 @@ static int add_initializer(struct graph_import *g, struct range message)
 
 static int add_port(struct graph_import *g, struct range message, bool is_input)
 {
+	struct source *source = &g->im->source;
+	const char *name = field_text(source, &g->arena, message, onnx_ValueInfoProto_name_tag);
 	struct sluice_port port;
-	int err = port_parse(&g->im->source, &g->arena, message, &port);
+	int err;
 
-	if (err)
-		return fail_context(err, "%s '%s'", is_input ? "input" : "output", port.name);
-	if (is_input && table_find(&g->initializers, port.name))
+	if (is_input && table_find(&g->initializers, name))
 		return 0;
-	port.name = scope_name(g->im, g->scope, &g->arena, port.name);
+	err = function_count(g->im, 1) ?: port_parse(source, &g->arena, message, &port);
+	if (err)
+		return fail_context(err, "%s '%s'", is_input ? "input" : "output", name);
+	port.name = scope_name(g->im, g->scope, &g->arena, name);
 	return (is_input ? sluice_graph_add_input : sluice_graph_add_output)(g->graph, &port);
 }
 
-/* Adds the fields of one kind; the file may have the kinds in any order. */
-static void add_each(struct graph_import *g, struct range message, uint32_t tag)
+/* Adds the initializers and finds the rest. Too many nodes are refused before they take memory. */
+static void survey(struct graph_import *g, struct range message)
+{
+	struct source *source = &g->im->source;
+	uint64_t start = message.offset, nodes = 0;
+
+	for_each_field(f, source, message) {
+		uint64_t end = f.bytes.offset + f.bytes.size;
+		int err = 0;
+
+		if (f.tag < ARRAY_SIZE(g->fields)) {
+			struct range *range = &g->fields[f.tag];
+
+			range->offset = range->size ? range->offset : start;
+			range->size = end - range->offset;
+		}
+		if (f.tag == onnx_GraphProto_initializer_tag)
+			err = add_initializer(g, f.bytes);
+		else if (f.tag == onnx_GraphProto_sparse_initializer_tag)
+			err = sluice_fail(-EOPNOTSUPP, "sparse tensors are not supported");
+		else if (f.tag == onnx_GraphProto_node_tag && ++nodes > SLUICE_MAX_NODES)
+			err = sluice_fail(-E2BIG, "a graph may have at most %d nodes",
+					  SLUICE_MAX_NODES);
+		source_note(source, err);
+		start = end;
+	}
+	table_sort(&g->initializers);
+}
+
+static void add_each(struct graph_import *g, uint32_t tag)
 {
 	struct source *source = &g->im->source;
 
-	for_each_field(f, source, message) {
-		int err;
-
-		if (f.tag == onnx_GraphProto_sparse_initializer_tag)
-			err = sluice_fail(-EOPNOTSUPP, "sparse tensors are not supported");
-		else if (f.tag != tag)
-			continue;
-		else if (tag == onnx_GraphProto_initializer_tag)
-			err = add_initializer(g, f.bytes);
-		else if (tag == onnx_GraphProto_node_tag)
-			err = import_node(g->im, g->scope, f.bytes, g->graph);
-		else
-			err = add_port(g, f.bytes, tag == onnx_GraphProto_input_tag);
-		source_note(source, err);
-	}
-}
-
-/* Counting first refuses a graph that is too long before it takes any memory. */
-static void check_length(struct source *source, struct range message)
-{
-	size_t nodes = 0;
-
-	/* Each takes at least two bytes. */
-	if (message.size / 2 <= SLUICE_MAX_NODES)
-		return;
-	for_each_field(f, source, message) {
-		if (f.tag == onnx_GraphProto_node_tag && ++nodes > SLUICE_MAX_NODES)
-			source_note(source, sluice_fail(-E2BIG, "a graph may have at most %d nodes",
-							SLUICE_MAX_NODES));
+	for_each_field(f, source, g->fields[tag]) {
+		if (f.tag == tag && tag == onnx_GraphProto_node_tag)
+			source_note(source, import_node(g->im, g->scope, f.bytes, g->graph));
+		else if (f.tag == tag)
+			source_note(source, add_port(g, f.bytes, tag == onnx_GraphProto_input_tag));
 	}
 }
 
@@ -226,15 +237,13 @@ int import_graph(struct importer *im, const struct scope *scope, struct range me
 {
 	struct graph_import g = { im, scope, graph };
 
-	check_length(&im->source, message);
-	add_each(&g, message, onnx_GraphProto_initializer_tag);
-	table_sort(&g.initializers);
-	add_each(&g, message, onnx_GraphProto_input_tag);
+	survey(&g, message);
+	add_each(&g, onnx_GraphProto_input_tag);
 	if (im->sorts)
-		import_nodes_sorted(im, scope, message, graph);
+		import_nodes_sorted(im, scope, g.fields[onnx_GraphProto_node_tag], graph);
 	else
-		add_each(&g, message, onnx_GraphProto_node_tag);
-	add_each(&g, message, onnx_GraphProto_output_tag);
+		add_each(&g, onnx_GraphProto_node_tag);
+	add_each(&g, onnx_GraphProto_output_tag);
 	arena_release(&g.arena);
 	return im->source.err ?: sluice_graph_finish(graph);
 }

@@ -63,8 +63,11 @@ struct importer {
 	bool sorts;
 	/* Of calls and subgraphs together. */
 	unsigned int depth;
-	/* What calls have come to so far. */
-	uint64_t calls, expanded_nodes, expanded_bytes;
+	/* The calls that are being expanded, and what all calls have come to so far. */
+	unsigned int open_calls;
+	uint64_t calls, expanded_items, expanded_bytes;
+	/* What attributes have read from other files. */
+	uint64_t external_bytes;
 };
 
 /* A NodeProto, with its tensors' names as the graph has them. */
@@ -113,6 +116,8 @@ int scope_opset(const struct importer *im, const struct scope *scope, const char
 int function_add(struct importer *im, struct range message);
 /* The model's own definition of the node's operator, or NULL. */
 const struct range *function_find(struct importer *im, struct onnx_node *node);
+/* Counts nodes and tensors that a call makes, in subgraphs too, and refuses too many. */
+int function_count(struct importer *im, uint64_t items);
 int function_inline(struct importer *im, struct onnx_node *call, struct range function);
 
 #endif

@@ -54,7 +54,7 @@ static int build(struct importer *im, struct range message, const char *name,
 		 struct sluice_graph **graph)
 {
 	im->source.err = 0;
-	im->calls = im->expanded_nodes = im->expanded_bytes = 0;
+	im->calls = im->expanded_items = im->expanded_bytes = im->external_bytes = 0;
 	return sluice_graph_create(name, graph) ?: import_graph(im, &im->model, message, *graph);
 }
 

@@ -158,15 +158,17 @@ int stored_tensor_parse(struct source *source, struct arena *arena, struct range
 	enum sluice_dtype dtype = SLUICE_NO_DTYPE;
 	bool is_external = false;
 	int64_t type = 0;
-	int err;
+	int err = 0;
 
-	*t = (struct stored_tensor){ .message = message };
-	t->name = field_text(source, arena, message, onnx_TensorProto_name_tag);
+	*t = (struct stored_tensor){ .message = message, .name = "" };
 	for_each_field(f, source, message) {
 		switch (f.tag) {
+		case onnx_TensorProto_name_tag:
+			t->name = source_text(source, arena, f.bytes);
+			break;
 		case onnx_TensorProto_dims_tag:
 			for_each_number(dim, source, f.bytes)
-				source_note(source, add_axis(&shape, dim.number));
+				err = err ?: add_axis(&shape, dim.number);
 			break;
 		case onnx_TensorProto_data_type_tag:
 			type = f.number;
@@ -180,7 +182,8 @@ int stored_tensor_parse(struct source *source, struct arena *arena, struct range
 			break;
 		}
 	}
-	err = source->err ?: dtype_parse(type, &dtype) ?: sluice_shape_check(&shape);
+	err = source->err ?: err;
+	err = err ?: dtype_parse(type, &dtype) ?: sluice_shape_check(&shape);
 	if (err)
 		return err;
 	t->view = sluice_view_of(NULL, dtype, &shape);
@@ -277,7 +280,6 @@ int port_parse(struct source *source, struct arena *arena, struct range message,
 	struct field type;
 
 	*port = (struct sluice_port){ .shape.rank = SLUICE_UNKNOWN };
-	port->name = field_text(source, arena, message, onnx_ValueInfoProto_name_tag);
 	field_find(source, message, onnx_ValueInfoProto_type_tag, &type);
 	for_each_field(f, source, type.bytes) {
 		if (f.tag < ARRAY_SIZE(others) && others[f.tag])

@@ -25,7 +25,7 @@ int stored_tensor_parse(struct source *source, struct arena *arena, struct range
 
 int stored_tensor_read(struct source *source, const struct stored_tensor *tensor, void *to);
 
-/* Reads a ValueInfoProto. */
+/* Reads a ValueInfoProto, but for its name. */
 int port_parse(struct source *source, struct arena *arena, struct range message,
 	       struct sluice_port *port);
 

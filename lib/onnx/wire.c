@@ -178,6 +178,20 @@ static bool damaged(struct field *f, uint64_t missing)
 	return false;
 }
 
+/* Nearly every key, length and number is one byte, which is not worth nanopb's callbacks. */
+static inline bool read_varint(struct field *f, uint64_t *number)
+{
+	struct source *source = f->source;
+	uint64_t at = position(f) - source->cached.offset;
+
+	if (at >= source->cached.size || source->window[at] & 0x80)
+		return pb_decode_varint(&f->stream, number);
+	*number = (uint8_t)source->window[at];
+	f->stream.bytes_left--;
+	source->bytes_read++;
+	return true;
+}
+
 bool field_next_number(struct field *f)
 {
 	uint64_t number;
@@ -185,7 +199,7 @@ bool field_next_number(struct field *f)
 	if (!f->stream.bytes_left || f->source->err)
 		return false;
 	f->bytes.offset = position(f);
-	if (!pb_decode_varint(&f->stream, &number))
+	if (!read_varint(f, &number))
 		return damaged(f, !f->stream.bytes_left);
 	f->bytes.size = position(f) - f->bytes.offset;
 	f->number = number;
@@ -194,17 +208,16 @@ bool field_next_number(struct field *f)
 
 bool field_next(struct field *f)
 {
-	pb_wire_type_t type;
-	uint64_t size;
-	bool eof;
+	uint64_t key, size;
 
 	if (!f->stream.bytes_left || f->source->err)
 		return false;
-	if (!pb_decode_tag(&f->stream, &type, &f->tag, &eof) || !f->stream.bytes_left)
+	if (!read_varint(f, &key) || !f->stream.bytes_left)
 		return damaged(f, !f->stream.bytes_left);
-	if (!f->tag)
+	f->tag = key >> 3;
+	if (!f->tag || key > UINT32_MAX)
 		return damaged(f, 0);
-	switch (type) {
+	switch (key & 7) {
 	case PB_WT_VARINT:
 		return field_next_number(f);
 	case PB_WT_32BIT:
@@ -214,9 +227,8 @@ bool field_next(struct field *f)
 		size = 8;
 		break;
 	case PB_WT_STRING:
-		if (!field_next_number(f))
-			return false;
-		size = f->number;
+		if (!read_varint(f, &size))
+			return damaged(f, !f->stream.bytes_left);
 		break;
 	default:
 		return damaged(f, 0);

@@ -50,6 +50,8 @@ def test_nodes():
 def test_operands():
     many = node("Sum", ["x"] * 2**16, ["y"])
     both_refuse("65535", save(graph([many], [port("x", [1])])))
+    most = node("Split", ["x"], [f"y{i}" for i in range(65535)], num_outputs=65535)
+    sluice("run", save(graph([most], [port("x", [65535])], ["y9"])), **limited(CPU=2))
 
 
 def nested(depth):
@@ -85,6 +87,23 @@ def test_size():
         both_refuse("elements", apply("Expand", [size, 2, 3]))
         both_refuse("elements|large", apply("Tile", [size, 1]))
         both_refuse("elements|large|pads", apply("Pad", [size, 0, size, 0]))
+
+
+def test_tables():
+    sizes = numpy_helper.from_array(np.array([2**24]), "sizes")
+    nodes = [node("Resize", ["x", "", "", "sizes"], [f"y{i}"]) for i in range(99)]
+    model = save(graph(nodes, [port("x", [2])], ["y0"], [sizes]))
+    refused("over 512 MiB of tables", "eval", model, **limited(DATA=1 << 30, CPU=20))
+
+
+def test_external_attributes():
+    with open("data", "wb") as file:
+        file.truncate(1 << 20)
+    value = TensorProto(data_type=TensorProto.UINT8, dims=[1 << 20])
+    value.data_location = TensorProto.EXTERNAL
+    value.external_data.add(key="location", value="data")
+    nodes = [node("ConstantOfShape", ["x"], [f"y{i}"], value=value) for i in range(999)]
+    both_refuse("may not exceed 64 MiB", save(graph(nodes, [port("x", [1])], ["y0"])))
 
 
 def test_a_tensor_within_the_limit_that_does_not_fit():

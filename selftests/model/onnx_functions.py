@@ -87,6 +87,11 @@ def test_limits():
         for i in range(41)
     ]
     refused("expand to more than", "eval", model(start, doubling), **limited(DATA=1 << 30, CPU=20))
+    long = graph([node("Relu", ["a"], [f"t{i}"]) for i in range(20000)], [], ["t0"])
+    branching = function("F0", [node("If", ["a"], ["b"], then_branch=long, else_branch=long)])
+    calls = [call("F0", ["x"], [f"y{i}"]) for i in range(999)]
+    cap = limited(DATA=512 << 20, CPU=20)
+    refused("expand to more than", "eval", model(calls, [branching], ["y0"]), **cap)
     refused("only 1 inputs", "eval", model([call("F0", "xx", "y")], [function("F0", last)]))
 
 
