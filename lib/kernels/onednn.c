@@ -357,11 +357,13 @@ static char blas_layout(struct matrix matrix, int64_t rows, int64_t columns, int
 	return by_rows ? 'N' : 'T';
 }
 
-int onednn_multiply(float *c, struct matrix a, struct matrix b, int64_t m, int64_t n, int64_t k)
+int onednn_multiply(struct matrix c, struct matrix a, struct matrix b, int64_t m, int64_t n,
+		    int64_t k, bool adds)
 {
 	int64_t lda, ldb;
 	char a_layout = blas_layout(a, m, k, &lda), b_layout = blas_layout(b, k, n, &ldb);
 
 	ON_THIS_THREAD_ALONE();
-	return check(dnnl_sgemm(a_layout, b_layout, m, n, k, 1, a.data, lda, b.data, ldb, 0, c, n));
+	return check(dnnl_sgemm(a_layout, b_layout, m, n, k, 1, a.data, lda, b.data, ldb, adds,
+				c.data, c.row_stride));
 }

@@ -32,11 +32,18 @@ int onednn_convolve(const struct convolution *conv, const float *in, const void 
 
 /* One of the two strides is 1, and the other spans the matrix. */
 struct matrix {
-	const float *data;
+	float *data;
 	int64_t row_stride, column_stride;
 };
 
-/* @c, dense, becomes @a (@m by @k) times @b (@k by @n). */
-int onednn_multiply(float *c, struct matrix a, struct matrix b, int64_t m, int64_t n, int64_t k);
+static inline struct matrix matrix_from(struct matrix matrix, int64_t row, int64_t column)
+{
+	matrix.data += row * matrix.row_stride + column * matrix.column_stride;
+	return matrix;
+}
+
+/* @c, by rows, becomes @a (@m by @k) times @b (@k by @n); or if it @adds, gains that. */
+int onednn_multiply(struct matrix c, struct matrix a, struct matrix b, int64_t m, int64_t n,
+		    int64_t k, bool adds);
 
 #endif

@@ -107,7 +107,7 @@ def test_conv_methods(c):
 def test_products(c):
     for _ in range(80):
         pick, dtype = c.random.choice, c.random.choice([F32] * 5 + [F16])
-        m, k, n = (pick([0, 1, 1, 2, 7, 33, 130, 300, 400]) for _ in "mkn")
+        m, k, n = (pick([0, 1, 1, 2, 7, 33, 130, 300, 400, 512]) for _ in "mkn")
         batch = pick([(), (), (3,), (2, 1, 2)])
         left = pick([(*batch, m, k), (*batch, m, k), (k,)])
         right = pick([(k, n), (k, n), (*c.broadcastable(batch), k, n), (k,)])

@@ -64,6 +64,12 @@ CASES = [
     Case("LayerNormalization", F16, [ROWS, ROWS[1:], ROWS[1:]]),
     Case("Softmax", F32, [(1536, 128)]),
     Case("ReduceSum", F32, [ROWS], result=(1, 1)),
+    Case("MatMul", F32, [(16, 16), (16, 16)]),
+    Case("MatMul", F32, [(512, 512), (512, 512)]),
+    Case("MatMul", F32, [(64, 1024), (1024, 1024)]),
+    Case("MatMul", F32, [(1, 1024), (1024, 1024)]),
+    Case("Conv", F32, [(1, 8, 16, 16), (8, 8, 3, 3)], result=(1, 8, 14, 14)),
+    Case("Conv", F32, [(1, 64, 58, 58), (64, 64, 3, 3)], result=(1, 64, 56, 56)),
 ]
 
 

@@ -97,14 +97,67 @@ static struct strided_matrix matrix_at(const struct sluice_view *view,
 	return matrix;
 }
 
-static int multiply(enum sluice_dtype dtype, void *c, struct strided_matrix a,
+/* oneDNN reads a right matrix of moderate size where it lies, and rows this far apart crowd the cache. */
+static bool is_crowded(struct strided_matrix b, int64_t m)
+{
+	return m >= 8 && b.column_stride == 1 && !(b.row_stride * sizeof(float) % (2 * KiB));
+}
+
+/* So such a matrix is copied a block at a time, into rows that are an odd number of lines apart. */
+#define BLOCK_DEPTH 256
+#define BLOCK_COLUMNS 192
+#define BLOCK_PITCH (BLOCK_COLUMNS + 16)
+
+static int multiply_by_blocks(struct matrix c, struct matrix a, struct matrix b, int64_t m,
+			      int64_t n, int64_t k, float *room)
+{
+	const struct matrix block = { room, BLOCK_PITCH, 1 };
+	int err = 0;
+
+	for (int64_t j = 0; j < n; j += BLOCK_COLUMNS) {
+		for (int64_t i = 0; i < k && !err; i += BLOCK_DEPTH) {
+			const int64_t columns = min(n - j, BLOCK_COLUMNS),
+				      depth = min(k - i, BLOCK_DEPTH);
+
+			for (int64_t r = 0; r < depth; r++)
+				memcpy(room + r * BLOCK_PITCH, matrix_from(b, i + r, j).data,
+				       columns * sizeof(float));
+			err = onednn_multiply(matrix_from(c, 0, j), matrix_from(a, 0, i), block, m,
+					      columns, depth, i);
+		}
+	}
+	return err;
+}
+
+static struct matrix floats_of(struct strided_matrix matrix)
+{
+	return (struct matrix){ (float *)matrix.data, matrix.row_stride, matrix.column_stride };
+}
+
+static int multiply(const struct sluice_op_task *task, void *c, struct strided_matrix a,
 		    struct strided_matrix b, int64_t m, int64_t n, int64_t k)
 {
-	if (dtype == SLUICE_F32)
-		return onednn_multiply(c, (struct matrix){ a.data, a.row_stride, a.column_stride },
-				       (struct matrix){ b.data, b.row_stride, b.column_stride }, m,
-				       n, k);
-	gemm_wide(dtype, c, a, b, m, n, k);
+	const struct matrix out = { c, n, 1 };
+
+	if (task->in->dtype != SLUICE_F32) {
+		gemm_wide(task->in->dtype, c, a, b, m, n, k);
+		return 0;
+	}
+	if (task->tiling->scratch_bytes && is_crowded(b, m))
+		return multiply_by_blocks(out, floats_of(a), floats_of(b), m, n, k, task->scratch);
+	return onednn_multiply(out, floats_of(a), floats_of(b), m, n, k, false);
+}
+
+static int matmul_tile(const struct sluice_node *node, const struct sluice_view *in,
+		       const struct sluice_view *out, const struct sluice_platform *platform,
+		       struct sluice_tiling *tiling)
+{
+	const int batch = batch_rank(node);
+	const int64_t k = in->shape.dim[in->shape.rank - 1];
+
+	if (in->dtype == SLUICE_F32 && min(in[0].shape.rank, in[1].shape.rank) > 1 &&
+	    is_crowded(matrix_at(&in[1], &out->shape, batch, 0), out->shape.dim[batch]))
+		tiling->scratch_bytes = min(k, BLOCK_DEPTH) * sizeof(float[BLOCK_PITCH]);
 	return 0;
 }
 
@@ -120,7 +173,7 @@ static int matmul_run(const struct sluice_op_task *task)
 	if (!k)
 		memset(c, 0, sluice_view_bytes(task->out));
 	for (int64_t i = 0, count = shape_span(out, 0, batch); k && i < count && !err; i++)
-		err = multiply(a->dtype, c + i * m * n * sluice_dtype_size(a->dtype),
+		err = multiply(task, c + i * m * n * sluice_dtype_size(a->dtype),
 			       matrix_at(a, out, batch, i), matrix_at(b, out, batch, i), m, n, k);
 	return err;
 }
@@ -136,6 +189,7 @@ static const struct sluice_op ops[] = { {
 	.infer = matmul_infer,
 	.layout = matmul_layout,
 	.region = matmul_region,
+	.tile = matmul_tile,
 	.run = matmul_run,
 } };
 
