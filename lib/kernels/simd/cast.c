@@ -23,7 +23,7 @@
 	(IS_WITHIN(a, -(float)INT##bits##_MIN) ? (int##bits##_t)(a) : INT##bits##_MIN)
 #define TO_INTEGER(type, a)                                                                \
 	(sizeof(type) < 4 || (sizeof(type) == 4 && (type)-1 < 1) ? (type)TRUNCATE(a, 32) : \
-	 (type)-1 > 0 && (a) >= 0x1p63f && (a) < 0x1p64f	 ? (type)(a) :             \
+	 (type)-1 > 0x1p32 && (a) >= 0x1p63f && (a) < 0x1p64f	 ? (type)(a) :             \
 								   (type)TRUNCATE(a, 64))
 
 #define CAST(from, from_type, to, to_type)           \
