@@ -12,24 +12,23 @@
 #define TURNS (1 << 16)
 
 /* Returns the operations done, and leaves a result so that they are done. */
-#define DEFINE_MULTIPLY_ADD(name, bytes, ...)                                                \
-	__attribute__((optimize("O2", "fp-contract=fast"), __VA_ARGS__)) static double name( \
-		volatile float *result)                                                      \
-	{                                                                                    \
-		float __attribute__((vector_size(bytes))) sum[SUMS] = {};                    \
-		float factor = *result;                                                      \
-                                                                                             \
-		for (int i = 0; i < SUMS; i++)                                               \
-			sum[i] += (float)i;                                                  \
-		for (int turn = 0; turn < TURNS; turn++) {                                   \
-			_Pragma("GCC unroll 12") for (int i = 0; i < SUMS; i++)              \
-				sum[i] = sum[i] * factor + factor;                           \
-		}                                                                            \
-		for (int i = 1; i < SUMS; i++)                                               \
-			sum[0] += sum[i];                                                    \
-		for (int i = 0; i < bytes / 4; i++)                                          \
-			*result = sum[0][i];                                                 \
-		return 2.0 * TURNS * SUMS * bytes / 4;                                       \
+#define DEFINE_MULTIPLY_ADD(name, bytes, ...)                                   \
+	__attribute__((__VA_ARGS__)) static double name(volatile float *result) \
+	{                                                                       \
+		float __attribute__((vector_size(bytes))) sum[SUMS] = {};       \
+		float factor = *result;                                         \
+                                                                                \
+		for (int i = 0; i < SUMS; i++)                                  \
+			sum[i] += (float)i;                                     \
+		for (int turn = 0; turn < TURNS; turn++) {                      \
+			_Pragma("GCC unroll 12") for (int i = 0; i < SUMS; i++) \
+				sum[i] = sum[i] * factor + factor;              \
+		}                                                               \
+		for (int i = 1; i < SUMS; i++)                                  \
+			sum[0] += sum[i];                                       \
+		for (int i = 0; i < bytes / 4; i++)                             \
+			*result = sum[0][i];                                    \
+		return 2.0 * TURNS * SUMS * bytes / 4;                          \
 	}
 
 DEFINE_MULTIPLY_ADD(multiply_add_baseline, 16, noinline)
