@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-# The suite; see docs/testing.md. T=lib/size picks programs and CONFIG=6.12 configurations.
+# The suite; see docs/testing.md. T=lib/pack picks programs and CONFIG=6.12 configurations.
 # To link more into a program:  $(O)/selftests/lib/NAME: LDLIBS += -lfoo
 
 T := %
