@@ -64,7 +64,16 @@ static void describe_filter(struct conv *conv)
 
 static int conv_infer(struct sluice_node *node)
 {
-	int err = node->op->params ? filter_infer_conv(node) : filter_infer_dense(node);
+	int err = filter_infer_conv(node);
+
+	if (!err)
+		describe_filter(node->params);
+	return err;
+}
+
+static int dense_infer(struct sluice_node *node)
+{
+	int err = filter_infer_dense(node);
 
 	if (!err)
 		describe_filter(node->params);
@@ -295,14 +304,14 @@ static int conv_run(const struct sluice_op_task *task)
 	return err;
 }
 
-#define PRODUCT                                                                         \
-	FILTER_OP, .flags = SLUICE_OP_WIDEN, .params_size = sizeof(struct conv),        \
-		   .infer = conv_infer, .layout = conv_layout, .region = filter_region, \
-		   .tile = conv_tile, .pack = conv_pack, .run = conv_run
+#define PRODUCT                                                                               \
+	.flags = SLUICE_OP_WIDEN, FILTER_OP, .params_size = sizeof(struct conv),              \
+	.layout = conv_layout, .region = filter_region, .tile = conv_tile, .pack = conv_pack, \
+	.run = conv_run
 
 static const struct sluice_op ops[] = {
-	{ .name = "Conv", PRODUCT, .params = filter_params },
-	{ .domain = OWN_DOMAIN, .name = "Dense", PRODUCT },
+	{ .name = "Conv", PRODUCT, .params = filter_params, .infer = conv_infer },
+	{ .domain = OWN_DOMAIN, .name = "Dense", PRODUCT, .infer = dense_infer },
 };
 
 FAMILY(ops);

@@ -2,9 +2,6 @@
 /* The shapes, parts and regions of Conv and Dense, whatever their method. */
 #include "kernels/filter.h"
 
-/* A whole number of register blocks in every kernel, oneDNN's too. */
-#define PART_CHANNELS 96
-
 /* Pixels over which reading a part from memory is worth it. */
 #define LEAST_PIXELS 128
 
@@ -22,6 +19,10 @@ static int infer_channels(struct sluice_node *node, int channel_axis)
 
 	if (!count)
 		return sluice_fail(-EOPNOTSUPP, "the weights are empty");
+	if (channels > INT32_MAX)
+		return sluice_fail(-E2BIG,
+				   "%" PRId64 " output channels are too many; the most is %d",
+				   channels, INT32_MAX);
 	if (sluice_node_has(node, 2) &&
 	    !sluice_shape_equal(&node->in[2].shape, SLUICE_SHAPE(channels)))
 		return sluice_fail(-EINVAL, "the bias is %s, for %" PRId64 " output channels",
@@ -31,7 +32,7 @@ static int infer_channels(struct sluice_node *node, int channel_axis)
 	filter->out_channels = filter->part_channels = channels;
 	filter->taps = count / channels;
 	if (filter->group == 1 && count * sizeof(float) > FILTER_UNDIVIDED_BYTES)
-		filter->part_channels = min(PART_CHANNELS, channels);
+		filter->part_channels = min(FILTER_PART_CHANNELS, channels);
 	node->out->shape.dim[channel_axis] = channels;
 	return 0;
 }

@@ -13,6 +13,9 @@
 
 #define FILTER_UNDIVIDED_BYTES (256 * KiB)
 
+/* A whole number of register blocks in every kernel, oneDNN's too. */
+#define FILTER_PART_CHANNELS 96
+
 /* An operator's parameter struct starts with this. */
 struct filter {
 	/* Dense has no spatial axes. */

@@ -3,6 +3,13 @@
 #include "kernels/filter.h"
 #include "passes/rewrite.h"
 
+/* With fewer channels or pixels, Winograd's transforms cost what its products save. */
+#define SQUARE_LEAST_CHANNELS 8
+#define SQUARE_LEAST_SIDE 7
+#define LINE_LEAST_CHANNELS 32
+#define LINE_LEAST_LENGTH 12
+#define LINE_LEAST_PIXELS 64
+
 /* With more, a framed box would be mostly zeros. */
 #define MOST_PADDING 8
 
@@ -16,18 +23,17 @@ static struct value *by_method(struct ir *ir, const struct node *node, const cha
 						node->n_attrs });
 }
 
-/* With fewer channels or pixels, the transforms cost what the products save. */
 struct value *rule_winograd(struct ir *ir, struct node *node)
 {
 	const struct filter *filter = node->n.params;
 
 	if (filter->window.rank != 2 || !filter_is_plain(filter) ||
-	    min(filter->in_channels, filter->out_channels) < 8)
+	    min(filter->in_channels, filter->out_channels) < SQUARE_LEAST_CHANNELS)
 		return NULL;
 	for (int i = 0; i < 2; i++) {
 		const struct window_axis *axis = window_spatial(&filter->window, i);
 
-		if (axis->kernel != 3 || axis->out < 7)
+		if (axis->kernel != 3 || axis->out < SQUARE_LEAST_SIDE)
 			return NULL;
 	}
 	return by_method(ir, node, "Winograd");
@@ -40,8 +46,9 @@ struct value *rule_winograd_line(struct ir *ir, struct node *node)
 	const struct window_axis *axis = window_spatial(&filter->window, max(line, 0));
 
 	if (line < 0 || !filter_is_plain(filter) || axis->kernel < 3 || axis->kernel > 7 ||
-	    axis->out < 12 || min(filter->in_channels, filter->out_channels) < 32 ||
-	    sluice_shape_count(&node->n.out->shape) < 64 * filter->out_channels)
+	    axis->out < LINE_LEAST_LENGTH ||
+	    min(filter->in_channels, filter->out_channels) < LINE_LEAST_CHANNELS ||
+	    sluice_shape_count(&node->n.out->shape) < LINE_LEAST_PIXELS * filter->out_channels)
 		return NULL;
 	return by_method(ir, node, "WinogradLine");
 }

@@ -79,7 +79,7 @@ static bool is_narrowable(const struct node *node)
 }
 
 /* Adds the node that makes @value, if it can make just a part along @axis. */
-static void widen_cone(struct cone *cone, const struct value *value, int axis)
+static void grow_cone(struct cone *cone, const struct value *value, int axis)
 {
 	const struct node *node = value->producer;
 	struct sluice_region regions[MOST_INPUTS + 1];
@@ -148,14 +148,14 @@ struct value *rule_narrow(struct ir *ir, struct node *node)
 	int axis = node->in[0]->uses == 1 ? sliced_axis(node, &cone) : -1;
 
 	if (axis >= 0)
-		widen_cone(&cone, node->in[0], axis);
+		grow_cone(&cone, node->in[0], axis);
 	for (const struct narrowing *n = cone.at; n < cone.at + cone.count; n++) {
 		for (int i = 0; i < n->node->n.n_inputs; i++) {
 			const struct value *value = n->node->in[i];
 
 			if (n->follows[i] >= 0 && !find_maker(&cone, value) &&
 			    is_only_for(&cone, value, n->follows[i]))
-				widen_cone(&cone, value, n->follows[i]);
+				grow_cone(&cone, value, n->follows[i]);
 		}
 	}
 	for (int n = cone.count; n--;)

@@ -81,10 +81,14 @@ struct value *rule_scale(struct ir *ir, struct node *node)
 	struct sluice_shape column = { 0, { 1, 1, 1, 1, 1 } };
 	struct value *scale, *weights;
 	struct channelwise m;
+	double number;
 
 	/* Scaled f16 weights would be rounded again. */
 	if (node->in[0]->view.dtype != SLUICE_F32 || !match_either_side(node, &m) ||
 	    !is_fixed(m.product->in[1]))
+		return NULL;
+	/* A sum of infinite terms would be NaN. */
+	if (read_scalar(ir, m.numbers, &number) && !isfinite(number))
 		return NULL;
 	scale = flat_numbers(ir, &m);
 	weights = m.product->in[1];

@@ -151,6 +151,18 @@ def test_joined_arithmetic_rounds_as_its_operators_do():
         np.testing.assert_array_equal(y, values[last], body)
 
 
+def test_an_infinite_scale_is_not_folded():
+    x, w = noise(3, 8), noise(8, 8)
+    y = run("p = MatMul(x, w) y = Mul(p, big)", {"w": w, "big": F32.type(np.inf)}, x=x)[0]
+    np.testing.assert_array_equal(y, x @ w * np.inf)
+
+
+def test_too_many_channels():
+    text = "g (float[1, 1] x) => (float[] y) { w = Expand(one, size) y = MatMul(x, w) }"
+    onnx.save(parse(text, {"one": F32.type(1), "size": [1, 97 << 32]}), "model.onnx")
+    refused("output channels are too many", "eval", "model.onnx")
+
+
 def test_two_scalings_become_one():
     body = "p = Mul(x, a) q = Add(b, p) r = Mul(q, c) y = Add(r, d)"
     x = noise(2, 5, 7)

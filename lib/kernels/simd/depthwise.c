@@ -7,6 +7,8 @@
 #include "kernels/simd/block.h"
 #include "kernels/simd/copy.h"
 
+_Static_assert(FILTER_LEAST_DEPTHWISE >= LANES, "a pixel fills a vector");
+
 static int depthwise_infer(struct sluice_node *node)
 {
 	int err = filter_infer_conv(node);

@@ -8,11 +8,13 @@
 #include "kernels/simd/block.h"
 #include "kernels/simd/copy.h"
 
-/* Taps at a time: that much of a panel stays in the first cache while the pixels go by. */
-#define DEPTH (16 * KiB / (int)sizeof(float[PANEL]))
+/* That much of a panel stays in the first cache while the pixels go by. */
+#define TAPS_AT_ONCE (16 * KiB / (int)sizeof(float[PANEL]))
 
 /* Channels that are read where they lie, each in its plane. More would crowd a set of the cache. */
 #define MOST_PLANES 4
+
+_Static_assert(FILTER_PART_CHANNELS % PANEL == 0, "only the last part has a padded panel");
 
 /* Each group has panels of its own. */
 static int64_t group_channels(const struct filter *filter)
@@ -99,7 +101,7 @@ static int direct_tile(const struct sluice_node *node, const struct sluice_view 
 	struct sluice_view frame;
 
 	at->frame = at->sums = roundup((filter->taps + 2 * pixels) * sizeof(int64_t), CACHE_LINE);
-	if (filter->taps > DEPTH)
+	if (filter->taps > TAPS_AT_ONCE)
 		at->frame +=
 			pixels * padded_channels(filter, filter->part_channels) * sizeof(float);
 	tiling->scratch_bytes = at->frame;
@@ -296,40 +298,47 @@ struct box {
 	int64_t group_step;
 };
 
+/* Takes @p through the panel whose first channel is @first, and leaves it at the next. */
+static void pass_panel(const struct box *box, struct pass *p, int64_t first, int64_t tap)
+{
+	const float *next = p->panel + box->filter->taps * PANEL;
+
+	p->out = box->out + first;
+	p->room = box->channels - first;
+	p->coming = next;
+	/* After the last panel come the first one's next taps, or the next part. */
+	if (p->channels == p->room)
+		p->coming = p->is_last ? next - tap * PANEL :
+					 box->weights + (tap + p->depth) * PANEL;
+	for (int v = 0; p->is_first && box->bias && v * LANES < p->channels; v++)
+		p->bias[v] = vf_gather(box->bias + first + v * LANES, 1, p->room - v * LANES, 0);
+	make_pass(p);
+	p->panel = next;
+	p->sums += p->pixels * PANEL;
+}
+
 /* Takes @p, which has its pixels and depth, through the box's panels from tap @tap on. */
 static void pass_panels(const struct box *box, struct pass *p, int64_t tap)
 {
-	const int64_t panel_floats = box->filter->taps * PANEL;
-
 	p->in = box->in;
 	p->sums = box->sums;
 	p->panel = box->weights + tap * PANEL;
-	for (int64_t o = 0, left = box->each; o < box->channels; o += p->channels) {
-		p->out = box->out + o;
-		p->room = box->channels - o;
-		p->channels = min(min(left, p->room), PANEL);
-		p->coming = p->panel + panel_floats;
-		/* After the last panel come the first one's next taps, or the next part. */
-		if (p->channels == p->room)
-			p->coming = p->is_last ? p->coming - tap * PANEL :
-						 box->weights + (tap + p->depth) * PANEL;
-		for (int v = 0; p->is_first && box->bias && v * LANES < p->channels; v++)
-			p->bias[v] =
-				vf_gather(box->bias + o + v * LANES, 1, p->room - v * LANES, 0);
-		make_pass(p);
-		left -= p->channels;
-		p->in += left ? 0 : box->group_step;
-		left = left ?: box->each;
-		p->panel += panel_floats;
-		p->sums += p->pixels * PANEL;
+	for (int64_t group = 0; group < box->channels;
+	     group += box->each, p->in += box->group_step) {
+		const int64_t end = min(group + box->each, box->channels);
+
+		for (int64_t first = group; first < end; first += PANEL) {
+			p->channels = min(end - first, PANEL);
+			pass_panel(box, p, first, tap);
+		}
 	}
 }
 
 static void pass_pixels(const struct box *box, struct pass p)
 {
 	const int64_t taps = box->filter->taps;
-	const int64_t depth = p.pixels > ROWS ? DIV_ROUND_UP(taps, DIV_ROUND_UP(taps, DEPTH)) :
-						taps;
+	const int64_t depth =
+		p.pixels > ROWS ? DIV_ROUND_UP(taps, DIV_ROUND_UP(taps, TAPS_AT_ONCE)) : taps;
 
 	for (int64_t tap = 0; tap < taps; tap += depth, p.taps += depth) {
 		p.depth = min(depth, taps - tap);
@@ -376,19 +385,14 @@ static int direct_run(const struct sluice_op_task *task)
 	return 0;
 }
 
-#define DIRECT                                                                             \
-	FILTER_OP, .params_size = sizeof(struct filter),                                   \
-		   .flags = SLUICE_OP_WIDEN | SLUICE_OP_EPILOGUE, .layout = direct_layout, \
-		   .region = filter_region, .tile = direct_tile, .pack = direct_pack,      \
-		   .run = direct_run
+#define DIRECT(name_)                                                                         \
+	.domain = OWN_DOMAIN, .name = name_, FILTER_OP, .params_size = sizeof(struct filter), \
+	.flags = SLUICE_OP_WIDEN | SLUICE_OP_EPILOGUE, .layout = direct_layout,               \
+	.region = filter_region, .tile = direct_tile, .pack = direct_pack, .run = direct_run
 
 static const struct sluice_op ops[] = {
-	{ .domain = OWN_DOMAIN,
-	  .name = "DirectConv",
-	  DIRECT,
-	  .params = filter_params,
-	  .infer = filter_infer_conv },
-	{ .domain = OWN_DOMAIN, .name = "DirectDense", DIRECT, .infer = filter_infer_dense },
+	{ DIRECT("DirectConv"), .params = filter_params, .infer = filter_infer_conv },
+	{ DIRECT("DirectDense"), .infer = filter_infer_dense },
 };
 
 FAMILY(ops);

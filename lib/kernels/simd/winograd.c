@@ -97,7 +97,7 @@ static int winograd_tile(const struct sluice_node *node, const struct sluice_vie
 	const struct winograd_work work = size_work(node->params, &out->shape);
 
 	tiling->scratch_bytes =
-		sizeof(float[8][FILTERS_PLANE]) +
+		sizeof(float[FILTERS_PLANES][FILTERS_PLANE]) +
 		sizeof(float) * method_of(node)->points * (work.in_plane + work.sums_plane);
 	return 0;
 }
@@ -157,9 +157,9 @@ static int winograd_run(const struct sluice_op_task *task)
 	method->transform_input(task, &work);
 	for (int64_t o = 0; o < task->out->shape.dim[1];
 	     o += PANEL, panel += filter->taps * PANEL) {
-		for (int64_t c = 0; c < channels; c += DEPTH)
+		for (int64_t c = 0; c < channels; c += CHANNELS_AT_ONCE)
 			method->multiply(filter, &work, panel + c * area * PANEL, c,
-					 min(channels - c, DEPTH));
+					 min(channels - c, CHANNELS_AT_ONCE));
 		method->finish_panel(task, &work, o);
 	}
 	return 0;

@@ -15,10 +15,13 @@
 #include "kernels/simd/block.h"
 
 /* Input channels whose transformed filters are in cache at once. */
-#define DEPTH 128
+#define CHANNELS_AT_ONCE 128
 
 /* The floats of those at one point, and a row more so that planes do not share cache sets. */
-#define FILTERS_PLANE ((DEPTH + 1) * PANEL)
+#define FILTERS_PLANE ((CHANNELS_AT_ONCE + 1) * PANEL)
+
+/* The most points whose filters a method transforms together. */
+#define FILTERS_PLANES 8
 
 /* Where a box's work lies in its scratch memory. Each point has a plane of the first two. */
 struct winograd_work {
@@ -29,7 +32,7 @@ struct winograd_work {
 	/* Products for one panel, tiles by PANEL. */
 	float *sums;
 	int64_t sums_plane;
-	/* Transformed filters, for as many as 8 points. */
+	/* Transformed filters: FILTERS_PLANES of them. */
 	float *filters;
 };
 
