@@ -7,7 +7,7 @@
  */
 #include <linux/sched/signal.h>
 
-#include "driver.h"
+#include "launch.h"
 
 static void sluice_buffer_close(struct sluice_object *object)
 {
@@ -78,9 +78,9 @@ void sluice_buffer_set_home(struct sluice_buffer *buffer, struct sluice_device *
 	buffer->awkward = buffer->iomem || home->pool.flags & SLUICE_POOL_UNCACHED;
 }
 
-int sluice_buffer_create(struct sluice_call *call, void *data)
+int sluice_buffer_create(struct sluice_call *call)
 {
-	struct sluice_buffer_args *args = data;
+	struct sluice_buffer_args *args = &call->args.buffer;
 	struct sluice_buffer *buffer;
 	int err;
 
@@ -105,23 +105,23 @@ int sluice_buffer_store(struct sluice_buffer *buffer, unsigned long index, struc
 	return xa_err(xa_store(&buffer->pages, index, page, gfp));
 }
 
-/* The run that holds the byte at @offset, whose page must stay committed. Returns how far in it is. */
-size_t sluice_buffer_run(struct sluice_buffer *buffer, u64 offset, struct sluice_extent *extent)
+/* The chunk that holds @offset, whose page must stay committed. Returns how far in that is. */
+size_t sluice_buffer_chunk(struct sluice_buffer *buffer, u64 offset, struct sluice_extent *extent)
 {
 	u64 at = buffer->skew + offset;
 	unsigned long index = at >> SLUICE_PAGE_SHIFT;
-	const struct sluice_page *page = index < ARRAY_SIZE(buffer->low) ?
-						 buffer->low[index] :
-						 xa_load(&buffer->pages, index);
-	struct page *run;
+	const struct sluice_page *page;
+	struct page *chunk;
 
-	if (!page->nr_runs) {
+	page = index < ARRAY_SIZE(buffer->low) ? buffer->low[index] :
+						 xa_load(&buffer->pages, index);
+	if (!page->nr_chunks) {
 		*extent = (struct sluice_extent){ page->cpu, page->phys, SLUICE_PAGE_SIZE };
 		return at % SLUICE_PAGE_SIZE;
 	}
-	run = page->runs[(at % SLUICE_PAGE_SIZE) >> page->shift];
-	extent->cpu = page_address(run);
-	extent->phys = PFN_PHYS(page_to_pfn(run));
+	chunk = page->chunks[(at % SLUICE_PAGE_SIZE) >> page->shift];
+	extent->cpu = page_address(chunk);
+	extent->phys = PFN_PHYS(page_to_pfn(chunk));
 	extent->length = 1UL << page->shift;
 	return at & (extent->length - 1);
 }
@@ -130,7 +130,7 @@ size_t sluice_buffer_run(struct sluice_buffer *buffer, u64 offset, struct sluice
 void sluice_buffer_extent(struct sluice_buffer *buffer, u64 offset, size_t limit,
 			  struct sluice_extent *extent)
 {
-	size_t skip = sluice_buffer_run(buffer, offset, extent);
+	size_t skip = sluice_buffer_chunk(buffer, offset, extent);
 	struct sluice_extent next;
 
 	limit = min_t(u64, limit, SLUICE_PAGE_SIZE - (buffer->skew + offset) % SLUICE_PAGE_SIZE);
@@ -138,7 +138,7 @@ void sluice_buffer_extent(struct sluice_buffer *buffer, u64 offset, size_t limit
 	extent->phys += skip;
 	extent->length -= skip;
 	while (extent->length < limit) {
-		sluice_buffer_run(buffer, offset + extent->length, &next);
+		sluice_buffer_chunk(buffer, offset + extent->length, &next);
 		if (next.phys != extent->phys + extent->length)
 			break;
 		extent->length += next.length;
@@ -299,12 +299,12 @@ put_buffer:
 	return err;
 }
 
-int sluice_buffer_commit(struct sluice_call *call, void *data)
+int sluice_buffer_commit(struct sluice_call *call)
 {
-	return sluice_buffer_change(call->client, data, sluice_buffer_add);
+	return sluice_buffer_change(call->client, &call->args.range, sluice_buffer_add);
 }
 
-int sluice_buffer_release(struct sluice_call *call, void *data)
+int sluice_buffer_release(struct sluice_call *call)
 {
-	return sluice_buffer_change(call->client, data, sluice_buffer_remove);
+	return sluice_buffer_change(call->client, &call->args.range, sluice_buffer_remove);
 }

@@ -6,7 +6,7 @@
 #include <linux/dmaengine.h>
 #include <linux/notifier.h>
 
-#include "driver.h"
+#include "launch.h"
 
 #define SLUICE_CHANNEL_DEPTH 32
 /* A channel that this many resets in a row have not mended is given no more work. */

@@ -2,7 +2,7 @@
 /* Open files, and the handles by which they name their objects. */
 #include <linux/module.h>
 
-#include "driver.h"
+#include "launch.h"
 
 static DEFINE_XARRAY_ALLOC1(sluice_clients);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Creating a context: the user's arrays are copied once, and only the copy is checked. */
-#include "driver.h"
+#include "launch.h"
 
 static void sluice_context_free(struct sluice_object *object)
 {
@@ -29,9 +29,9 @@ static int sluice_context_fill(struct sdma_context *core, struct sluice_context_
 	return err;
 }
 
-int sluice_context_create(struct sluice_call *call, void *data)
+int sluice_context_create(struct sluice_call *call)
 {
-	struct sluice_context_args *args = data;
+	struct sluice_context_args *args = &call->args.context;
 	struct sluice_context *context;
 	size_t size;
 	int err;

@@ -2,7 +2,7 @@
 /* Moving pieces with the CPU. */
 #include <linux/io.h>
 
-#include "driver.h"
+#include "launch.h"
 
 #define TURN_PIECES 8
 
@@ -25,7 +25,7 @@ static __always_inline void *sluice_cursor_seek(struct sluice_cursor *cursor,
 {
 	if (cursor->buffer != buffer || offset - cursor->offset >= cursor->extent.length) {
 		cursor->buffer = buffer;
-		cursor->offset = offset - sluice_buffer_run(buffer, offset, &cursor->extent);
+		cursor->offset = offset - sluice_buffer_chunk(buffer, offset, &cursor->extent);
 	}
 	offset -= cursor->offset;
 	*length = min_t(size_t, *length, cursor->extent.length - offset);

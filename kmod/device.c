@@ -7,7 +7,7 @@
  */
 #include <linux/delay.h>
 
-#include "driver.h"
+#include "launch.h"
 
 #define DRAIN_POLL_MS 5
 

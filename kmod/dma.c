@@ -159,25 +159,53 @@ static bool sluice_dma_is_usable(const struct sluice_channel *channel)
 	       !READ_ONCE(channel->leaving);
 }
 
-/*
- * How much from the start of @dst the engine should move: 0 if the CPU must first move *@length,
- * which this may shorten. The engine never writes part of a cache line that the CPU could dirty.
- */
-static size_t sluice_dma_share(struct sluice_channel *channel, const struct sluice_job *job,
-			       phys_addr_t dst, phys_addr_t src, size_t *length)
+/* The next contiguous part of a job, and who is to move it. */
+struct sluice_part {
+	struct sdma_piece piece;
+	bool by_engine;
+	phys_addr_t dst, src; /* if so */
+};
+
+/* The engine never writes part of a cache line that the CPU could dirty. */
+static void sluice_part_align(struct sluice_channel *channel, const struct sluice_job *job,
+			      struct sluice_part *part)
 {
 	size_t align = 1UL << channel->chan->device->copy_align;
 	size_t unit = max_t(size_t, align, dma_get_cache_alignment());
-	size_t head = -dst & (unit - 1);
+	size_t head = -part->dst & (unit - 1), length = part->piece.length;
 
-	if (job->limit < unit || (src ^ dst) & (align - 1) || !sluice_dma_is_usable(channel) ||
-	    (*length < head + MIN_TRANSFER && !job->launch->no_cpu))
-		return 0;
+	if (job->limit < unit || (part->src ^ part->dst) & (align - 1) ||
+	    !sluice_dma_is_usable(channel) ||
+	    (length < head + MIN_TRANSFER && !job->launch->no_cpu))
+		return;
 	if (head) {
-		*length = min(*length, head);
-		return 0;
+		part->piece.length = min(length, head);
+	} else if (length >= unit) {
+		part->piece.length = round_down(min(length, job->limit), unit);
+		part->by_engine = true;
 	}
-	return round_down(min(*length, job->limit), unit);
+}
+
+static void sluice_job_next_part(struct sluice_channel *channel, const struct sluice_job *job,
+				 struct sluice_part *part)
+{
+	struct sdma_piece *piece = &part->piece;
+	struct sluice_extent src, dst;
+
+	*part = (struct sluice_part){ .piece = job->piece };
+	piece->src += job->row * piece->src_pitch + job->column;
+	piece->dst += job->row * piece->dst_pitch + job->column;
+	piece->length -= job->column;
+	piece->rows = job->column ? 1 : piece->rows - job->row;
+	if (!piece->src_buffer || (piece->length < MIN_TRANSFER && !job->launch->no_cpu) ||
+	    !sluice_dma_locate(channel, piece->dst_buffer, piece->dst, piece->length, &dst) ||
+	    !sluice_dma_locate(channel, piece->src_buffer, piece->src, dst.length, &src))
+		return;
+	piece->length = src.length;
+	piece->rows = 1;
+	part->dst = dst.phys;
+	part->src = src.phys;
+	sluice_part_align(channel, job, part);
 }
 
 static void sluice_job_advance(struct sluice_job *job, const struct sdma_piece *part)
@@ -189,35 +217,33 @@ static void sluice_job_advance(struct sluice_job *job, const struct sdma_piece *
 	}
 }
 
-/* Issue the next contiguous part of @job. False if that must wait for a transfer to finish. */
-static bool sluice_job_step(struct sluice_channel *channel, struct sluice_job *job)
+/* False if the engine may be full, and the job must wait for a transfer to finish. */
+static bool sluice_job_submit(struct sluice_channel *channel, struct sluice_job *job,
+			      const struct sluice_part *part)
 {
-	struct sdma_piece part = job->piece;
-	struct sluice_extent src, dst;
-	size_t share = 0;
+	size_t length = part->piece.length;
 
-	part.src += job->row * part.src_pitch + job->column;
-	part.dst += job->row * part.dst_pitch + job->column;
-	part.length -= job->column;
-	part.rows = job->column ? 1 : part.rows - job->row;
-	if (part.src_buffer && (part.length >= MIN_TRANSFER || job->launch->no_cpu) &&
-	    sluice_dma_locate(channel, part.dst_buffer, part.dst, part.length, &dst) &&
-	    sluice_dma_locate(channel, part.src_buffer, part.src, dst.length, &src)) {
-		share = sluice_dma_share(channel, job, dst.phys, src.phys, &src.length);
-		part.length = share ?: src.length;
-		part.rows = 1;
-	}
-
-	if (!share) {
-		sluice_cpu_move(job->launch, &part, &job->outcome);
-	} else if (!sluice_dma_submit(channel, job, dst.phys, src.phys, share)) {
-		if (!list_empty(&channel->transfers))
-			return false;
-		/* It cannot be full, so this was too long, or the channel is dead. */
-		job->limit = share > MIN_TRANSFER ? rounddown_pow_of_two(share - 1) : 0;
+	if (sluice_dma_submit(channel, job, part->dst, part->src, length)) {
+		sluice_job_advance(job, &part->piece);
 		return true;
 	}
-	sluice_job_advance(job, &part);
+	if (!list_empty(&channel->transfers))
+		return false;
+	/* It cannot be full, so this was too long, or the channel is dead. */
+	job->limit = length > MIN_TRANSFER ? rounddown_pow_of_two(length - 1) : 0;
+	return true;
+}
+
+/* False if @job can go no further for now. */
+static bool sluice_job_step(struct sluice_channel *channel, struct sluice_job *job)
+{
+	struct sluice_part part;
+
+	sluice_job_next_part(channel, job, &part);
+	if (part.by_engine)
+		return sluice_job_submit(channel, job, &part);
+	sluice_cpu_move(job->launch, &part.piece, &job->outcome);
+	sluice_job_advance(job, &part.piece);
 	return true;
 }
 

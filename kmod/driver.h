@@ -31,9 +31,6 @@
 #define SLUICE_PAGE_SHIFT 21
 #define SLUICE_PAGE_SIZE BIT_ULL(SLUICE_PAGE_SHIFT)
 
-/* The most that an engine takes from one launch before it turns to the next. */
-#define SLUICE_TURN_BYTES SZ_256K
-
 /* For whatever a user sizes: charged to the user's cgroup, and no cause for alarm if it fails. */
 #define SLUICE_GFP (GFP_KERNEL_ACCOUNT | __GFP_NOWARN)
 
@@ -171,14 +168,28 @@ struct sluice_object {
 	struct sluice_client *client;
 };
 
+union sluice_args {
+	struct sluice_info_args info;
+	struct sluice_usage_args usage;
+	struct sluice_handle_args handle;
+	struct sluice_buffer_args buffer;
+	struct sluice_register_args memory;
+	struct sluice_import_args import;
+	struct sluice_range_args range;
+	struct sluice_context_args context;
+	struct sluice_eventfd_args eventfd;
+	struct sluice_wait_args wait;
+};
+
 /* One ioctl. An object that it creates becomes visible only once the caller has the handle. */
 struct sluice_call {
 	struct sluice_client *client;
 	struct sluice_object *created;
+	union sluice_args args; /* a copy, which goes back to the caller */
 };
 
 /*
- * Up to SLUICE_PAGE_SIZE of a buffer: runs of physical memory that are 1 << @shift long; or, if
+ * Up to SLUICE_PAGE_SIZE of a buffer: chunks of physical memory, each 1 << @shift long; or, if
  * there are none, one range that has no struct page.
  */
 struct sluice_page {
@@ -187,8 +198,8 @@ struct sluice_page {
 	atomic_t loans; /* to other buffers; rises only under its own buffer's change_lock */
 	void *cpu;
 	phys_addr_t phys;
-	unsigned int shift, nr_runs;
-	struct page *runs[];
+	unsigned int shift, nr_chunks;
+	struct page *chunks[];
 };
 
 struct sluice_buffer;
@@ -213,8 +224,8 @@ struct sluice_buffer {
 	struct sluice_buffer *lender; /* of a loan */
 	struct sluice_dmabuf *dmabuf;
 
-	struct mutex
-		change_lock; /* changes to @pages and @nr_missing; held while pages are zeroed */
+	/* Changes to @pages and @nr_missing. It is held while pages are zeroed. */
+	struct mutex change_lock;
 	struct mutex lock; /* faults, taking pages out, and @closed */
 	struct xarray pages;
 	/* The first of @pages, with no walk; stale where one is missing. */
@@ -228,45 +239,6 @@ struct sluice_extent {
 	void *cpu;
 	phys_addr_t phys;
 	size_t length;
-};
-
-struct sluice_context {
-	struct sluice_object object;
-	struct sdma_context core;
-	u64 storage[];
-};
-
-struct sluice_queue {
-	struct sluice_object object;
-	wait_queue_head_t wait;
-	struct eventfd_ctx *eventfd;
-	bool closed;
-	struct sluice_launch *spare; /* storage for the next launch; taken and given with xchg() */
-	struct io_uring_cmd *commands[SLUICE_QUEUE_DEPTH]; /* to complete, by ticket */
-	struct sdma_queue core;
-};
-
-struct sluice_launch {
-	struct sluice_queue *queue;
-	struct sluice_context *context;
-	struct list_head node; /* in the client's launches */
-	struct list_head ready_node; /* in the client's ready or deferred */
-	unsigned int timeout_ms;
-	bool spare; /* its storage can serve as its queue's spare */
-	bool no_cpu;
-	bool awkward; /* one of its buffers is */
-	bool scheduled; /* engines are running it */
-	bool overdue; /* its timeout has passed */
-	bool reported; /* it has left its queue */
-	struct delayed_work watchdog;
-	struct sdma_run run;
-	u64 storage[];
-};
-
-/* What an engine has done with a piece. */
-struct sluice_outcome {
-	int status;
-	u64 engine_bytes, cpu_bytes;
 };
 
 /* bar.c */
@@ -283,13 +255,13 @@ void sluice_buffer_set_home(struct sluice_buffer *buffer, struct sluice_device *
 bool sluice_buffer_has_range(const struct sluice_buffer *buffer, u64 offset, u64 size);
 int sluice_buffer_store(struct sluice_buffer *buffer, unsigned long index, struct sluice_page *page,
 			gfp_t gfp);
-size_t sluice_buffer_run(struct sluice_buffer *buffer, u64 offset, struct sluice_extent *extent);
+size_t sluice_buffer_chunk(struct sluice_buffer *buffer, u64 offset, struct sluice_extent *extent);
 void sluice_buffer_extent(struct sluice_buffer *buffer, u64 offset, size_t limit,
 			  struct sluice_extent *extent);
 bool sluice_buffer_has_pages(struct sluice_buffer *buffer, const struct sdma_range *range);
-int sluice_buffer_create(struct sluice_call *call, void *data);
-int sluice_buffer_commit(struct sluice_call *call, void *data);
-int sluice_buffer_release(struct sluice_call *call, void *data);
+int sluice_buffer_create(struct sluice_call *call);
+int sluice_buffer_commit(struct sluice_call *call);
+int sluice_buffer_release(struct sluice_call *call);
 
 /* carveout.c */
 int sluice_carveout_open(struct sluice_pool *pool, const struct sluice_pool_spec *spec,
@@ -315,16 +287,6 @@ void sluice_handle_publish(struct sluice_object *object);
 void sluice_handle_abort(struct sluice_object *object);
 int sluice_handle_close(struct sluice_client *client, u32 handle);
 
-/* context.c */
-extern const struct sluice_object_type sluice_context_type;
-int sluice_context_create(struct sluice_call *call, void *data);
-
-/* cpu.c */
-void sluice_cpu_run(struct sdma_run *run);
-void sluice_cpu_move(const struct sluice_launch *launch, const struct sdma_piece *piece,
-		     struct sluice_outcome *outcome);
-void sluice_cpu_work(struct work_struct *work);
-
 /* device.c */
 struct sluice_device *sluice_device_create(struct xa_limit ids, const struct sluice_pool_spec *spec,
 					   u64 quota, struct netlink_ext_ack *extack);
@@ -343,19 +305,10 @@ int sluice_dmabuf_access(const struct sdma_piece *piece,
 			 void (*move)(const struct sdma_piece *piece));
 
 /* import.c */
-int sluice_buffer_import(struct sluice_call *call, void *data);
+int sluice_buffer_import(struct sluice_call *call);
 
 /* ioctl.c */
 long sluice_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
-
-/* launch.c */
-int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args __user *user,
-			 size_t size, struct io_uring_cmd *cmd, unsigned int issue_flags);
-void sluice_launch_defer(struct sluice_launch *launch);
-void sluice_launch_work(struct work_struct *work);
-void sluice_launch_start(struct sluice_launch *launch);
-bool sluice_launches_hold(struct sluice_buffer *buffer, u64 start, u64 end);
-bool sluice_launches_stop(struct sluice_client *client, const struct sluice_device *dead);
 
 /* mmap.c */
 u64 sluice_mmap_offset(u32 handle);
@@ -369,7 +322,7 @@ void sluice_event(const struct sluice_device *sdev, enum sluice_event_kind kind,
 		  const struct sluice_client *client, const char *channel, u64 bytes);
 
 /* pin.c */
-int sluice_buffer_register(struct sluice_call *call, void *data);
+int sluice_buffer_register(struct sluice_call *call);
 
 /* pool.c */
 extern const struct sluice_backing sluice_pool_backing;
@@ -380,33 +333,6 @@ int sluice_pool_fit(struct sluice_pool *pool, u64 capacity, struct netlink_ext_a
 struct sluice_page *sluice_pool_alloc(struct sluice_device *sdev);
 u64 sluice_pool_available(const struct sluice_pool *pool);
 pgprot_t sluice_pool_prot(const struct sluice_pool *pool, pgprot_t prot);
-
-/* queue.c */
-extern const struct sluice_object_type sluice_queue_type;
-int sluice_queue_create(struct sluice_call *call, void *data);
-int sluice_queue_eventfd(struct sluice_call *call, void *data);
-int sluice_queue_wait(struct sluice_call *call, void *data);
-int sluice_queue_cancel(struct sluice_call *call, void *data);
-int sluice_queue_resume(struct sluice_call *call, void *data);
-void sluice_queue_stop(struct sluice_queue *queue, u64 ticket);
-void sluice_queue_report(struct sluice_launch *launch);
-
-/* sched.c */
-void sluice_engine_init(struct sluice_engine *engine, struct sluice_device *sdev, work_func_t fn,
-			bool dma);
-void sluice_engine_kick(struct sluice_engine *engine);
-void sluice_engine_set_working(struct sluice_engine *engine, bool working);
-void sluice_sched_update(struct sluice_launch *launch);
-u32 sluice_sched_take(struct sluice_engine *engine, struct sluice_launch **launch,
-		      struct sdma_piece *pieces, u32 count);
-void sluice_sched_finish(struct sluice_launch *launch, struct sdma_piece *pieces, u32 count,
-			 const struct sluice_outcome *outcome);
-
-/* uring.c */
-int sluice_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags);
-int sluice_uring_defer(struct io_uring_cmd *cmd, unsigned int issue_flags,
-		       struct sluice_queue *queue, u64 ticket);
-void sluice_uring_complete(struct io_uring_cmd *cmd, int status);
 
 /* usage.c */
 extern const struct attribute_group *sluice_groups[];
@@ -421,8 +347,8 @@ int sluice_usage_reserve(struct sluice_client *client, u64 bytes);
 void sluice_usage_settle(struct sluice_client *client, s64 gained, u64 unreserved);
 struct sluice_counters sluice_counters_read(struct sluice_device *sdev,
 					    const struct sluice_counters *counters);
-int sluice_device_info(struct sluice_call *call, void *data);
-int sluice_device_usage(struct sluice_call *call, void *data);
+int sluice_device_info(struct sluice_call *call);
+int sluice_device_usage(struct sluice_call *call);
 void sluice_show_fdinfo(struct seq_file *seq, struct file *file);
 
 /* False if the device has been removed. Otherwise its pool stays until sluice_pool_exit(). */
@@ -488,18 +414,6 @@ static __always_inline void *sluice_object_get(struct sluice_client *client, u32
 static inline void sluice_object_put(struct sluice_object *object)
 {
 	kref_put(&object->ref, sluice_object_free);
-}
-
-static inline struct sluice_client *sluice_launch_client(const struct sluice_launch *launch)
-{
-	return launch->queue->object.client;
-}
-
-static inline struct sluice_launch *sluice_queue_head(const struct sluice_queue *queue)
-{
-	struct sdma_run *run = sdma_queue_head(&queue->core);
-
-	return run ? container_of(run, struct sluice_launch, run) : NULL;
 }
 
 #endif

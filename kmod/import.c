@@ -86,9 +86,9 @@ put_lender:
 	return ERR_PTR(err);
 }
 
-int sluice_buffer_import(struct sluice_call *call, void *data)
+int sluice_buffer_import(struct sluice_call *call)
 {
-	struct sluice_import_args *args = data;
+	struct sluice_import_args *args = &call->args.import;
 	struct sluice_buffer *buffer;
 
 	if (args->flags & ~SLUICE_REGISTER_WRITE || (!args->source && (args->offset || args->size)))

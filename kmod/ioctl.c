@@ -2,24 +2,11 @@
 /* The ioctl front end: it copies arguments in and out, so that no handler has to. */
 #include <linux/nospec.h>
 
-#include "driver.h"
+#include "launch.h"
 
-union sluice_args {
-	struct sluice_info_args info;
-	struct sluice_usage_args usage;
-	struct sluice_handle_args handle;
-	struct sluice_buffer_args buffer;
-	struct sluice_register_args memory;
-	struct sluice_import_args import;
-	struct sluice_range_args range;
-	struct sluice_context_args context;
-	struct sluice_eventfd_args eventfd;
-	struct sluice_wait_args wait;
-};
-
-static int sluice_close(struct sluice_call *call, void *data)
+static int sluice_close(struct sluice_call *call)
 {
-	struct sluice_handle_args *args = data;
+	struct sluice_handle_args *args = &call->args.handle;
 
 	return args->flags ? -EINVAL : sluice_handle_close(call->client, args->handle);
 }
@@ -32,7 +19,7 @@ static int sluice_close(struct sluice_call *call, void *data)
 
 static const struct sluice_ioctl {
 	unsigned int cmd;
-	int (*handler)(struct sluice_call *call, void *data);
+	int (*handler)(struct sluice_call *call);
 } sluice_ioctls[] = {
 	SLUICE_IOCTL(INFO, sluice_device_info),
 	SLUICE_IOCTL(USAGE, sluice_device_usage),
@@ -55,24 +42,23 @@ static long sluice_ioctl_call(struct sluice_client *client, const struct sluice_
 {
 	struct sluice_call call = { .client = client };
 	size_t size = _IOC_SIZE(ioctl->cmd);
-	union sluice_args args;
 	int err;
 
-	memset(&args, 0, sizeof(args));
+	memset(&call.args, 0, sizeof(call.args));
 	if (ioctl->cmd & IOC_IN) {
-		err = copy_struct_from_user(&args, size, user, user_size);
+		err = copy_struct_from_user(&call.args, size, user, user_size);
 		if (err)
 			return err;
 	}
 	/* Removal closes the handles only when no engine is at work, so a wait still means that. */
 	if (READ_ONCE(client->sdev->dead) && ioctl->cmd != SLUICE_IOC_QUEUE_WAIT)
 		return -ENODEV;
-	err = ioctl->handler(&call, &args);
+	err = ioctl->handler(&call);
 	if (err == -ENOENT && READ_ONCE(client->sdev->dead))
 		err = -ENODEV;
 	/* After a failure too: it may have left a refusal. */
 	if (ioctl->cmd & IOC_OUT &&
-	    (copy_to_user(user, &args, size) || clear_user(user + size, user_size - size)))
+	    (copy_to_user(user, &call.args, size) || clear_user(user + size, user_size - size)))
 		err = -EFAULT;
 	if (call.created && err)
 		sluice_handle_abort(call.created);

@@ -7,16 +7,17 @@
 
 #include "driver.h"
 
-#define RUNS_PER_PAGE (SLUICE_PAGE_SIZE / PAGE_SIZE)
+/* Each of the program's small pages is a chunk of one of ours. */
+#define CHUNKS_PER_PAGE (SLUICE_PAGE_SIZE / PAGE_SIZE)
 
-static unsigned long sluice_pin_count(const struct sluice_buffer *buffer)
+static unsigned long sluice_pin_nr_chunks(const struct sluice_buffer *buffer)
 {
 	return PFN_UP(buffer->skew + buffer->size);
 }
 
 static void sluice_pin_drop_page(struct sluice_buffer *buffer, struct sluice_page *page)
 {
-	unpin_user_pages_dirty_lock(page->runs, page->nr_runs, !buffer->read_only);
+	unpin_user_pages_dirty_lock(page->chunks, page->nr_chunks, !buffer->read_only);
 	kfree(page);
 }
 
@@ -25,7 +26,7 @@ static void sluice_pin_free(struct sluice_buffer *buffer)
 {
 	if (!buffer->payer)
 		return;
-	atomic_long_sub(sluice_pin_count(buffer), &buffer->payer->locked_vm);
+	atomic_long_sub(sluice_pin_nr_chunks(buffer), &buffer->payer->locked_vm);
 	free_uid(buffer->payer);
 }
 
@@ -37,7 +38,7 @@ static const struct sluice_backing sluice_pin_backing = {
 static int sluice_pin_charge(struct sluice_buffer *buffer)
 {
 	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
-	unsigned long count = sluice_pin_count(buffer);
+	unsigned long count = sluice_pin_nr_chunks(buffer);
 	struct user_struct *user = current_user();
 	long locked = atomic_long_read(&user->locked_vm);
 
@@ -60,7 +61,7 @@ static bool sluice_needs_writeback(struct vm_area_struct *vma)
 	       inode->i_sb->s_magic != TMPFS_MAGIC && inode->i_sb->s_magic != HUGETLBFS_MAGIC;
 }
 
-/* Pin up to @count pages of the one VMA at @address. Returns how many. */
+/* Pin up to @count chunks of the one VMA at @address. Returns how many. */
 static long sluice_pin_some(unsigned long address, unsigned long count, bool write,
 			    struct page **pages)
 {
@@ -85,15 +86,16 @@ static long sluice_pin_some(unsigned long address, unsigned long count, bool wri
 static int sluice_pin_page(struct sluice_buffer *buffer, unsigned long index, unsigned long address,
 			   unsigned int count)
 {
-	struct sluice_page *page = kzalloc(struct_size(page, runs, count), SLUICE_GFP);
+	struct sluice_page *page = kzalloc(struct_size(page, chunks, count), SLUICE_GFP);
 	long ret;
 
 	if (!page)
 		return -ENOMEM;
 	page->shift = PAGE_SHIFT;
-	for (; page->nr_runs < count; page->nr_runs += ret) {
-		ret = sluice_pin_some(address + page->nr_runs * PAGE_SIZE, count - page->nr_runs,
-				      !buffer->read_only, page->runs + page->nr_runs);
+	for (; page->nr_chunks < count; page->nr_chunks += ret) {
+		ret = sluice_pin_some(address + page->nr_chunks * PAGE_SIZE,
+				      count - page->nr_chunks, !buffer->read_only,
+				      page->chunks + page->nr_chunks);
 		if (ret < 0)
 			goto unpin;
 	}
@@ -101,29 +103,29 @@ static int sluice_pin_page(struct sluice_buffer *buffer, unsigned long index, un
 	if (!ret)
 		return 0;
 unpin:
-	unpin_user_pages(page->runs, page->nr_runs);
+	unpin_user_pages(page->chunks, page->nr_chunks);
 	kfree(page);
 	return ret;
 }
 
 static int sluice_pin(struct sluice_buffer *buffer, unsigned long address)
 {
-	unsigned long count = sluice_pin_count(buffer);
+	unsigned long count = sluice_pin_nr_chunks(buffer);
 	int err = sluice_pin_charge(buffer);
 
-	for (unsigned long i = 0; !err && i < count; i += RUNS_PER_PAGE) {
+	for (unsigned long i = 0; !err && i < count; i += CHUNKS_PER_PAGE) {
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		err = sluice_pin_page(buffer, i / RUNS_PER_PAGE, address + i * PAGE_SIZE,
-				      min_t(unsigned long, count - i, RUNS_PER_PAGE));
+		err = sluice_pin_page(buffer, i / CHUNKS_PER_PAGE, address + i * PAGE_SIZE,
+				      min_t(unsigned long, count - i, CHUNKS_PER_PAGE));
 		cond_resched();
 	}
 	return err;
 }
 
-int sluice_buffer_register(struct sluice_call *call, void *data)
+int sluice_buffer_register(struct sluice_call *call)
 {
-	struct sluice_register_args *args = data;
+	struct sluice_register_args *args = &call->args.memory;
 	struct sluice_buffer *buffer;
 	int err;
 

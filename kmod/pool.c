@@ -7,37 +7,43 @@
 
 #include "driver.h"
 
-/* A page is one run if it can be; on a fragmented machine, it is made of smaller ones. */
-static const unsigned int sluice_run_shifts[] = { SLUICE_PAGE_SHIFT, PAGE_SHIFT + 3, PAGE_SHIFT };
+/* A page is one chunk if it can be; on a fragmented machine, it is made of smaller ones. */
+static const unsigned int sluice_chunk_shifts[] = { SLUICE_PAGE_SHIFT, PAGE_SHIFT + 3, PAGE_SHIFT };
 
 static void sluice_system_free(struct sluice_page *page)
 {
-	for (unsigned int i = 0; i < page->nr_runs; i++)
-		__free_pages(page->runs[i], page->shift - PAGE_SHIFT);
+	for (unsigned int i = 0; i < page->nr_chunks; i++)
+		__free_pages(page->chunks[i], page->shift - PAGE_SHIFT);
 	kfree(page);
+}
+
+static struct page *sluice_chunk_alloc(int node, unsigned int order)
+{
+	/* Running out is the caller's ENOMEM, not a task for the OOM killer. */
+	gfp_t gfp = GFP_USER | __GFP_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_COMP |
+		    (order ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL);
+
+	if (node == NUMA_NO_NODE)
+		return alloc_pages(gfp, order);
+	return alloc_pages_node(node, gfp | __GFP_THISNODE, order);
 }
 
 static struct sluice_page *sluice_system_try(int node, unsigned int shift)
 {
-	/* Running out is the caller's ENOMEM, not a task for the OOM killer. */
-	gfp_t gfp = GFP_USER | __GFP_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_COMP |
-		    (shift > PAGE_SHIFT ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL);
-	unsigned int nr_runs = SLUICE_PAGE_SIZE >> shift, order = shift - PAGE_SHIFT;
-	struct sluice_page *page = kzalloc(struct_size(page, runs, nr_runs), SLUICE_GFP);
+	unsigned int nr_chunks = SLUICE_PAGE_SIZE >> shift;
+	struct sluice_page *page = kzalloc(struct_size(page, chunks, nr_chunks), SLUICE_GFP);
 
 	if (!page)
 		return NULL;
 	page->shift = shift;
-	for (; page->nr_runs < nr_runs; page->nr_runs++) {
-		struct page *run = node == NUMA_NO_NODE ?
-					   alloc_pages(gfp, order) :
-					   alloc_pages_node(node, gfp | __GFP_THISNODE, order);
+	for (; page->nr_chunks < nr_chunks; page->nr_chunks++) {
+		struct page *chunk = sluice_chunk_alloc(node, shift - PAGE_SHIFT);
 
-		if (!run) {
+		if (!chunk) {
 			sluice_system_free(page);
 			return NULL;
 		}
-		page->runs[page->nr_runs] = run;
+		page->chunks[page->nr_chunks] = chunk;
 	}
 	return page;
 }
@@ -46,8 +52,8 @@ static struct sluice_page *sluice_system_alloc(const struct sluice_pool *pool)
 {
 	struct sluice_page *page = NULL;
 
-	for (unsigned int i = 0; !page && i < ARRAY_SIZE(sluice_run_shifts); i++)
-		page = sluice_system_try(pool->node, sluice_run_shifts[i]);
+	for (unsigned int i = 0; !page && i < ARRAY_SIZE(sluice_chunk_shifts); i++)
+		page = sluice_system_try(pool->node, sluice_chunk_shifts[i]);
 	return page;
 }
 

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Queues: waiting, cancelling, and telling everyone that a launch has ended. */
-#include "driver.h"
+#include "launch.h"
 #include "trace.h"
 
 static struct sluice_device *sluice_queue_device(const struct sluice_queue *queue)
 {
 	return queue->object.client->sdev;
+}
+
+static struct sluice_queue *sluice_queue_get(struct sluice_client *client, u32 handle)
+{
+	return sluice_object_get(client, handle, &sluice_queue_type);
 }
 
 /* Cancel the launches from @ticket on, under the device's lock. */
@@ -45,10 +50,10 @@ const struct sluice_object_type sluice_queue_type = {
 	.free = sluice_queue_free,
 };
 
-int sluice_queue_create(struct sluice_call *call, void *data)
+int sluice_queue_create(struct sluice_call *call)
 {
 	struct sluice_client *client = call->client;
-	struct sluice_handle_args *args = data;
+	struct sluice_handle_args *args = &call->args.handle;
 	struct sluice_queue *queue;
 
 	if (args->flags)
@@ -75,7 +80,6 @@ void sluice_queue_report(struct sluice_launch *launch)
 
 	lockdep_assert_held(&sluice_queue_device(queue)->lock);
 	trace_sluice_complete(launch);
-	launch->reported = true;
 	sdma_queue_pop(&queue->core);
 	if (*cmd)
 		sluice_uring_complete(*cmd, result->status);
@@ -120,15 +124,15 @@ static int sluice_queue_sleep(struct sluice_queue *queue, struct sluice_wait_arg
 						  left);
 }
 
-int sluice_queue_wait(struct sluice_call *call, void *data)
+int sluice_queue_wait(struct sluice_call *call)
 {
-	struct sluice_wait_args *args = data;
+	struct sluice_wait_args *args = &call->args.wait;
 	struct sluice_queue *queue;
 	int err;
 
 	if (args->flags)
 		return -EINVAL;
-	queue = sluice_object_get(call->client, args->queue, &sluice_queue_type);
+	queue = sluice_queue_get(call->client, args->queue);
 	if (!queue)
 		return -ENOENT;
 	err = sluice_queue_peek(queue, args);
@@ -138,69 +142,55 @@ int sluice_queue_wait(struct sluice_call *call, void *data)
 	return err;
 }
 
-/* Call @fn on a queue, under the device's lock. */
-static int sluice_queue_locked(struct sluice_client *client, u32 handle,
-			       int (*fn)(struct sluice_queue *queue, void *data), void *data)
+int sluice_queue_cancel(struct sluice_call *call)
 {
-	struct sluice_queue *queue = sluice_object_get(client, handle, &sluice_queue_type);
-	int err;
+	struct sluice_queue *queue;
 
+	if (call->args.handle.flags)
+		return -EINVAL;
+	queue = sluice_queue_get(call->client, call->args.handle.handle);
 	if (!queue)
 		return -ENOENT;
-	spin_lock(&client->sdev->lock);
-	err = fn(queue, data);
-	spin_unlock(&client->sdev->lock);
+	spin_lock(&call->client->sdev->lock);
+	sluice_queue_stop(queue, 0);
+	spin_unlock(&call->client->sdev->lock);
+	sluice_object_put(&queue->object);
+	return 0;
+}
+
+int sluice_queue_resume(struct sluice_call *call)
+{
+	struct sluice_queue *queue;
+	int err;
+
+	if (call->args.handle.flags)
+		return -EINVAL;
+	queue = sluice_queue_get(call->client, call->args.handle.handle);
+	if (!queue)
+		return -ENOENT;
+	spin_lock(&call->client->sdev->lock);
+	err = sdma_queue_resume(&queue->core);
+	spin_unlock(&call->client->sdev->lock);
 	sluice_object_put(&queue->object);
 	return err;
 }
 
-static int sluice_queue_do_cancel(struct sluice_queue *queue, void *unused)
+int sluice_queue_eventfd(struct sluice_call *call)
 {
-	sluice_queue_stop(queue, 0);
-	return 0;
-}
-
-int sluice_queue_cancel(struct sluice_call *call, void *data)
-{
-	struct sluice_handle_args *args = data;
-
-	if (args->flags)
-		return -EINVAL;
-	return sluice_queue_locked(call->client, args->handle, sluice_queue_do_cancel, NULL);
-}
-
-static int sluice_queue_do_resume(struct sluice_queue *queue, void *unused)
-{
-	return sdma_queue_resume(&queue->core);
-}
-
-int sluice_queue_resume(struct sluice_call *call, void *data)
-{
-	struct sluice_handle_args *args = data;
-
-	if (args->flags)
-		return -EINVAL;
-	return sluice_queue_locked(call->client, args->handle, sluice_queue_do_resume, NULL);
-}
-
-static int sluice_queue_swap_eventfd(struct sluice_queue *queue, void *data)
-{
-	struct eventfd_ctx **eventfd = data;
-
-	swap(queue->eventfd, *eventfd);
-	return 0;
-}
-
-int sluice_queue_eventfd(struct sluice_call *call, void *data)
-{
-	struct sluice_eventfd_args *args = data;
+	struct sluice_eventfd_args *args = &call->args.eventfd;
 	struct eventfd_ctx *eventfd = args->fd == -1 ? NULL : eventfd_ctx_fdget(args->fd);
-	int err;
+	struct sluice_queue *queue;
 
 	if (IS_ERR(eventfd))
 		return PTR_ERR(eventfd);
-	err = sluice_queue_locked(call->client, args->queue, sluice_queue_swap_eventfd, &eventfd);
+	queue = sluice_queue_get(call->client, args->queue);
+	if (queue) {
+		spin_lock(&call->client->sdev->lock);
+		swap(queue->eventfd, eventfd);
+		spin_unlock(&call->client->sdev->lock);
+		sluice_object_put(&queue->object);
+	}
 	if (eventfd)
 		eventfd_ctx_put(eventfd);
-	return err;
+	return queue ? 0 : -ENOENT;
 }

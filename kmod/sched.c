@@ -6,7 +6,7 @@
  * the next launch, so nobody gains from more files, more queues or larger launches. CPU workers pull
  * only while no channel works.
  */
-#include "driver.h"
+#include "launch.h"
 
 void sluice_engine_init(struct sluice_engine *engine, struct sluice_device *sdev, work_func_t fn,
 			bool dma)
@@ -69,7 +69,7 @@ void sluice_sched_update(struct sluice_launch *launch)
 	struct sluice_user *user = client->user;
 
 	lockdep_assert_held(&sdev->lock);
-	if (!launch->scheduled)
+	if (!sluice_launch_is_scheduled(launch))
 		return;
 	if (sdma_run_ready(&launch->run)) {
 		if (list_empty(&launch->ready_node))
@@ -85,7 +85,7 @@ void sluice_sched_update(struct sluice_launch *launch)
 		if (list_empty(&user->ready))
 			list_del_init(&user->ready_node);
 		if (!launch->run.in_flight) {
-			launch->scheduled = false;
+			launch->run.exclusive = true;
 			sluice_launch_defer(launch);
 		}
 	}

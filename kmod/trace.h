@@ -8,7 +8,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "driver.h"
+#include "launch.h"
 
 /* clang-format off */
 TRACE_EVENT(sluice_launch,

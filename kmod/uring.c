@@ -6,7 +6,7 @@
  * the ring, which the program may have reused by then. Only cmd_op and user_data are copied early
  * on every kernel, so user_data is the address of the arguments.
  */
-#include "driver.h"
+#include "launch.h"
 
 struct sluice_pdu {
 	u64 ticket;

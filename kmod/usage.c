@@ -155,11 +155,11 @@ struct sluice_counters sluice_counters_read(struct sluice_device *sdev,
 	return copy;
 }
 
-int sluice_device_info(struct sluice_call *call, void *data)
+int sluice_device_info(struct sluice_call *call)
 {
 	struct sluice_client *client = call->client;
 	struct sluice_device *sdev = client->sdev;
-	struct sluice_info_args *args = data;
+	struct sluice_info_args *args = &call->args.info;
 	u64 total, free;
 
 	spin_lock(&sdev->lock);
@@ -174,10 +174,10 @@ int sluice_device_info(struct sluice_call *call, void *data)
 	return 0;
 }
 
-int sluice_device_usage(struct sluice_call *call, void *data)
+int sluice_device_usage(struct sluice_call *call)
 {
 	struct sluice_client *client = call->client;
-	struct sluice_usage_args *args = data;
+	struct sluice_usage_args *args = &call->args.usage;
 
 	if (args->flags & ~SLUICE_USAGE_RESET_PEAK || args->pad)
 		return -EINVAL;

@@ -300,7 +300,15 @@ static void get_geometry(const struct sdma_run *run, u32 access, struct geometry
 	g->extent = (g->rows - 1) * g->pitch + g->length;
 }
 
-/* For accesses with one stride and window: do they meet, if at all, only in the same cell? */
+/*
+ * For accesses with one stride and window: do they meet, if at all, only in the same cell? They do
+ * if both together fit in a stride; or if cells are blocks of columns, and all fit in a pitch.
+ *
+ *   |aaa bbb   |aaa bbb   |          row 0:  |aa bb |aa bb |aa bb |      |
+ *   <-extent>                        row 1:  |aa bb |aa bb |aa bb |      |
+ *   <-stride-->                              <width>
+ *                                            <-----------pitch----------->
+ */
 static bool cells_apart(const struct geometry *a, const struct geometry *b)
 {
 	u64 origin = min(a->origin, b->origin), cells = max(a->end, b->end);
@@ -311,7 +319,6 @@ static bool cells_apart(const struct geometry *a, const struct geometry *b)
 		cells = a->side->window;
 	if (cells == 1 || extent <= a->stride)
 		return true;
-	/* Slices may also be blocks of columns. */
 	return a->pitch == b->pitch && width <= a->stride &&
 	       saturating(cells - 1, a->stride, width) <= a->pitch;
 }
@@ -352,6 +359,13 @@ static bool precedes(const struct sdma_context *context, u32 access, u32 later)
 	       context->ancestors[b * sdma_row_words(context->nr_descs) + a / 64] >> (a % 64) & 1;
 }
 
+/*
+ * Does @b always come after @a where they meet? An edge orders only slices of the same number, and
+ * a window only those of the same cell, so slice i of one must meet no other cell of the other.
+ *
+ *   a:  | 0 | 1 | 2 |          a:  | 0 | 1 | 2 |
+ *   b:  | 0 | 1 | 2 |  yes     b:    | 0 | 1 | 2 |  no: b's 0 does not wait for a's 1
+ */
 static bool ordered(const struct sdma_run *run, const struct geometry *a, const struct geometry *b)
 {
 	u32 window = a->side->window;
@@ -368,7 +382,14 @@ static bool ordered(const struct sdma_run *run, const struct geometry *a, const 
 	return cells_apart(a, b);
 }
 
-/* Their hulls overlap, @first starts no later, and at least one of them writes. */
+/*
+ * Their hulls overlap, @first starts no later, and at least one of them writes. If all rows of both
+ * start whole steps apart, and b's fit between a's, they never meet.
+ *
+ *   |aaa   bbbb  |aaa   bbbb  |
+ *   <phase>
+ *   <----step---->
+ */
 static bool conflict(const struct sdma_run *run, const struct entry *first,
 		     const struct entry *second)
 {

@@ -108,7 +108,7 @@ struct sdma_run {
 	u16 head, tail; /* the candidates: descriptors that may have a piece ready */
 	bool stopped;
 	bool serial; /* it is not started, and gives its pieces through sdma_run_next() */
-	bool exclusive; /* a thread runs it without the queue's lock, so it cannot be cancelled */
+	bool exclusive; /* one thread has it, without the queue's lock, so it cannot be cancelled */
 	struct sluice_result result;
 };
 
