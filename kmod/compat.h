@@ -4,7 +4,6 @@
 #define SLUICE_COMPAT_H
 
 #include <linux/eventfd.h>
-#include <linux/io_uring_types.h>
 #include <linux/mm.h>
 #include <net/genetlink.h>
 
@@ -40,6 +39,20 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 static inline void io_uring_cmd_mark_cancelable(struct io_uring_cmd *cmd, unsigned int issue_flags)
 {
 }
+#endif
+
+#ifdef HAVE_URING_CMD_SQE
+#define uring_cmd_payload(command) ((const void *)(command)->sqe->cmd)
+#else
+#define uring_cmd_payload(command) ((command)->cmd)
+#endif
+
+/* Later kernels set this flag themselves when a command returns -EAGAIN. */
+#ifdef IORING_URING_CMD_REISSUE
+#define uring_cmd_mark_reissue(cmd) ((void)0)
+#else
+#define IORING_URING_CMD_REISSUE BIT(29)
+#define uring_cmd_mark_reissue(cmd) ((cmd)->flags |= IORING_URING_CMD_REISSUE)
 #endif
 
 /* DEFINE_URING_TASK() makes the task work @name, which calls @fn(cmd, issue_flags). */

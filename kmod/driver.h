@@ -372,12 +372,6 @@ static inline void __iomem *sluice_iomem(void *address)
 	return (void __force __iomem *)address;
 }
 
-/* Whether @cmd is @known, with an argument that may have grown. */
-static inline bool sluice_cmd_is(unsigned int cmd, unsigned int known)
-{
-	return !((cmd ^ known) & ~IOCSIZE_MASK) && _IOC_SIZE(cmd) >= _IOC_SIZE(known);
-}
-
 /* The answer stays true for a range that a listed launch spans. */
 static inline bool sluice_buffer_is_committed(struct sluice_buffer *buffer,
 					      const struct sdma_range *range)

@@ -37,6 +37,12 @@ static const struct sluice_ioctl {
 	SLUICE_IOCTL(QUEUE_RESUME, sluice_queue_resume),
 };
 
+/* Whether @cmd is @known, with an argument that may have grown. */
+static bool sluice_cmd_is(unsigned int cmd, unsigned int known)
+{
+	return !((cmd ^ known) & ~IOCSIZE_MASK) && _IOC_SIZE(cmd) >= _IOC_SIZE(known);
+}
+
 static long sluice_ioctl_call(struct sluice_client *client, const struct sluice_ioctl *ioctl,
 			      void __user *user, size_t user_size)
 {
@@ -75,7 +81,7 @@ long sluice_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	unsigned int nr = _IOC_NR(cmd);
 
 	if (sluice_cmd_is(cmd, SLUICE_IOC_LAUNCH))
-		return sluice_launch_submit(client, user, _IOC_SIZE(cmd), NULL, 0);
+		return sluice_launch_submit(client, user, _IOC_SIZE(cmd), 0, NULL);
 	if (nr >= ARRAY_SIZE(sluice_ioctls))
 		return -ENOTTY;
 	ioctl = &sluice_ioctls[array_index_nospec(nr, ARRAY_SIZE(sluice_ioctls))];

@@ -40,10 +40,20 @@ struct sluice_launch {
 	unsigned int timeout_ms;
 	bool spare; /* its storage can serve as its queue's spare */
 	bool no_cpu;
+	bool nonblock; /* SLUICE_SUBMIT_NONBLOCK */
 	bool awkward; /* one of its buffers is */
 	struct delayed_work watchdog;
 	struct sdma_run run;
 	u64 storage[];
+};
+
+#define SLUICE_SUBMIT_URING BIT(0)
+#define SLUICE_SUBMIT_NONBLOCK BIT(1) /* fail with -EAGAIN rather than begin a long check */
+
+/* A launch that has been accepted and may not have ended. */
+struct sluice_pending {
+	struct sluice_queue *queue;
+	u64 ticket;
 };
 
 /* What an engine has done with a piece. */
@@ -97,12 +107,10 @@ void sluice_sched_finish(struct sluice_launch *launch, struct sdma_piece *pieces
 
 /* submit.c */
 int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args __user *user,
-			 size_t size, struct io_uring_cmd *cmd, unsigned int issue_flags);
+			 size_t size, unsigned int flags, struct sluice_pending *pending);
 
 /* uring.c */
 int sluice_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags);
-int sluice_uring_defer(struct io_uring_cmd *cmd, unsigned int issue_flags,
-		       struct sluice_queue *queue, u64 ticket);
 void sluice_uring_complete(struct io_uring_cmd *cmd, int status);
 
 static inline struct sluice_client *sluice_launch_client(const struct sluice_launch *launch)

@@ -2,11 +2,12 @@
 /* Never linked. Kbuild defines HAVE_X in probed.h if this compiles with PROBE_X. */
 #include <linux/dma-buf.h>
 #include <linux/eventfd.h>
+#include <linux/io_uring.h>
 #include <linux/io_uring_types.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 
-#if defined(PROBE_URING_CMD_H) || defined(PROBE_URING_DONE_THREE)
+#if defined(PROBE_URING_CMD_H) || __has_include(<linux/io_uring/cmd.h>)
 #include <linux/io_uring/cmd.h>
 #endif
 #ifdef PROBE_PFN_T_H
@@ -23,6 +24,9 @@ static void __maybe_unused probe(void *object)
 #endif
 #ifdef PROBE_URING_TW_REQ
 	BUILD_BUG_ON(!sizeof(struct io_tw_req));
+#endif
+#ifdef PROBE_URING_CMD_SQE
+	BUILD_BUG_ON(!sizeof_field(struct io_uring_cmd, sqe));
 #endif
 #ifdef PROBE_PIN_WITHOUT_VMAS
 	pin_user_pages(0, 0, 0, object);

@@ -11,6 +11,8 @@
 
 /* Launches up to this size all take this much, and each queue keeps one for the next. */
 #define SPARE_BYTES SZ_1K
+/* With no more descriptors than this, even the slow checks are brief. */
+#define NONBLOCK_DESCS 64
 
 static struct sluice_launch *sluice_launch_alloc(struct sluice_queue *queue,
 						 const struct sdma_context *context)
@@ -98,13 +100,21 @@ static int sluice_launch_bind(struct sluice_launch *launch, struct sluice_launch
 	return 0;
 }
 
-static int sluice_launch_check(struct sdma_run *run, struct sluice_launch_args *args)
+static bool sluice_launch_would_block(const struct sluice_launch *launch)
 {
+	return launch->nonblock && launch->context->core.nr_descs > NONBLOCK_DESCS;
+}
+
+static int sluice_launch_check(struct sluice_launch *launch, struct sluice_launch_args *args)
+{
+	struct sdma_run *run = &launch->run;
 	int err = sdma_check_bounds(run, args->first, args->count, &args->reply.refusal);
 	void *scratch;
 
 	if (err || !sdma_may_overlap(run))
 		return err;
+	if (sluice_launch_would_block(launch))
+		return -EAGAIN;
 	scratch = kvmalloc(sdma_scratch_size(run->context->nr_descs), SLUICE_GFP);
 	if (!scratch)
 		return -ENOMEM;
@@ -114,11 +124,14 @@ static int sluice_launch_check(struct sdma_run *run, struct sluice_launch_args *
 }
 
 /* A slot's hull has pages missing, but they may lie between its descriptors. */
-static noinline int sluice_launch_check_holes(const struct sdma_run *run, u32 slot,
+static noinline int sluice_launch_check_holes(const struct sluice_launch *launch, u32 slot,
 					      struct sluice_refusal *refusal)
 {
+	const struct sdma_run *run = &launch->run;
 	struct sdma_range range;
 
+	if (sluice_launch_would_block(launch))
+		return -EAGAIN;
 	for (u32 access = 0; sdma_next_reach(run, slot, &access, &range); access++) {
 		if (!sluice_buffer_is_committed(run->slots[slot].buffer, &range))
 			return sdma_refuse(refusal, SLUICE_REASON_UNCOMMITTED, sdma_desc_of(access),
@@ -128,13 +141,15 @@ static noinline int sluice_launch_check_holes(const struct sdma_run *run, u32 sl
 	return 0;
 }
 
-static int sluice_launch_check_pages(const struct sdma_run *run, struct sluice_refusal *refusal)
+static int sluice_launch_check_pages(const struct sluice_launch *launch,
+				     struct sluice_refusal *refusal)
 {
+	const struct sdma_run *run = &launch->run;
 	int err = 0;
 
 	for (u32 i = 0; !err && i < run->context->nr_slots; i++)
 		if (!sluice_buffer_is_committed(run->slots[i].buffer, &run->slots[i].use.hull))
-			err = sluice_launch_check_holes(run, i, refusal);
+			err = sluice_launch_check_holes(launch, i, refusal);
 	return err;
 }
 
@@ -178,7 +193,7 @@ static int sluice_launch_prepare(struct sluice_launch *launch, struct sluice_lau
 
 	if (err)
 		return err;
-	err = sluice_launch_check(&launch->run, args);
+	err = sluice_launch_check(launch, args);
 	if (err) {
 		sluice_launch_put_buffers(launch, launch->context->core.nr_slots);
 		return err;
@@ -186,7 +201,7 @@ static int sluice_launch_prepare(struct sluice_launch *launch, struct sluice_lau
 	mutex_lock(&client->lock);
 	list_add_tail(&launch->node, &client->launches);
 	mutex_unlock(&client->lock);
-	err = sluice_launch_check_pages(&launch->run, &args->reply.refusal);
+	err = sluice_launch_check_pages(launch, &args->reply.refusal);
 	if (err) {
 		sluice_launch_let_go(launch);
 		return err;
@@ -242,7 +257,8 @@ static bool sluice_launch_dispatch(struct sluice_launch *launch)
 	return false;
 }
 
-static int sluice_launch_on(struct sluice_queue *queue, struct sluice_launch_args *args, bool uring)
+static int sluice_launch_on(struct sluice_queue *queue, struct sluice_launch_args *args,
+			    unsigned int flags)
 {
 	struct sluice_launch *launch = sluice_launch_new(queue, args);
 	struct sluice_device *sdev = queue->object.client->sdev;
@@ -251,11 +267,12 @@ static int sluice_launch_on(struct sluice_queue *queue, struct sluice_launch_arg
 
 	if (IS_ERR(launch))
 		return PTR_ERR(launch);
+	launch->nonblock = flags & SLUICE_SUBMIT_NONBLOCK;
 	err = sluice_launch_prepare(launch, args);
 	if (err)
 		goto free_launch;
 	spin_lock(&sdev->lock);
-	err = sluice_launch_enqueue(launch, &args->reply, uring);
+	err = sluice_launch_enqueue(launch, &args->reply, flags & SLUICE_SUBMIT_URING);
 	kept = !err && sluice_launch_dispatch(launch);
 	spin_unlock(&sdev->lock);
 	if (err)
@@ -274,9 +291,12 @@ free_launch:
 	return err;
 }
 
-/* %SLUICE_IOC_LAUNCH, for both front ends. @cmd is NULL for an ioctl. */
+/*
+ * For both front ends. If there is @pending, and the launch has been accepted but has not ended
+ * here, this fills it in, with a reference to the queue, and returns -EIOCBQUEUED.
+ */
 int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args __user *user,
-			 size_t size, struct io_uring_cmd *cmd, unsigned int issue_flags)
+			 size_t size, unsigned int flags, struct sluice_pending *pending)
 {
 	struct sluice_launch_args args;
 	struct sluice_queue *queue;
@@ -293,7 +313,7 @@ int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args
 	args.reply = (struct sluice_launch_reply){};
 	queue = sluice_object_get(client, args.queue, &sluice_queue_type);
 	if (queue)
-		err = sluice_launch_on(queue, &args, cmd);
+		err = sluice_launch_on(queue, &args, flags);
 	else
 		err = sdma_refuse(&args.reply.refusal, SLUICE_REASON_HANDLE, args.queue, 0);
 	if (err && READ_ONCE(client->sdev->dead)) {
@@ -302,8 +322,10 @@ int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args
 	}
 	if (copy_to_user(&user->reply, &args.reply, sizeof(args.reply)) && err)
 		err = -EFAULT;
-	if (!err && cmd && !args.reply.succeeded)
-		err = sluice_uring_defer(cmd, issue_flags, queue, args.reply.ticket);
+	if (pending && !err && !args.reply.succeeded) {
+		*pending = (struct sluice_pending){ queue, args.reply.ticket };
+		return -EIOCBQUEUED;
+	}
 	if (queue)
 		sluice_object_put(&queue->object);
 	return err;

@@ -2,16 +2,18 @@
 /*
  * The io_uring front end.
  *
- * It never reads the SQE. Linux 6.12 issues a linked command while it still points at its slot of
- * the ring, which the program may have reused by then. Only cmd_op and user_data are copied early
- * on every kernel, so user_data is the address of the arguments.
+ * Linux 6.10 to 6.13 issue a linked or retried command while it still points at its slot of the
+ * ring, which the program may have reused. So the payload is read only once, and is compared with
+ * the check in cmd_op, which every kernel copies early.
  */
 #include "launch.h"
 
 struct sluice_pdu {
-	u64 ticket;
-	struct sluice_queue
-		*queue; /* while it is in the queue's commands; under the device's lock */
+	union {
+		struct sluice_uring_cmd payload; /* until the launch is accepted */
+		/* Under the device's lock. It has a queue while it is in that queue's commands. */
+		struct sluice_pending pending;
+	};
 	int status;
 };
 
@@ -32,30 +34,29 @@ DEFINE_URING_TASK(sluice_uring_task, sluice_uring_done)
 /* Called at most once for each deferred command, under the device's lock. */
 void sluice_uring_complete(struct io_uring_cmd *cmd, int status)
 {
-	sluice_pdu(cmd)->queue = NULL;
+	sluice_pdu(cmd)->pending.queue = NULL;
 	sluice_pdu(cmd)->status = status;
 	io_uring_cmd_complete_in_task(cmd, sluice_uring_task);
 }
 
-/* Complete @cmd when the launch @ticket ends. It may be gone when this returns. */
-int sluice_uring_defer(struct io_uring_cmd *cmd, unsigned int issue_flags,
-		       struct sluice_queue *queue, u64 ticket)
+/* Complete @cmd when its launch ends. It may be gone when this returns. */
+static void sluice_uring_defer(struct io_uring_cmd *cmd, unsigned int issue_flags,
+			       struct sluice_queue *queue, u64 ticket)
 {
 	struct sluice_device *sdev = queue->object.client->sdev;
 	struct sluice_result result;
 
-	*sluice_pdu(cmd) = (struct sluice_pdu){ .ticket = ticket };
+	sluice_pdu(cmd)->pending = (struct sluice_pending){ .ticket = ticket };
 	io_uring_cmd_mark_cancelable(cmd, issue_flags);
 	spin_lock(&sdev->lock);
 	if (ticket > queue->core.ended) {
-		sluice_pdu(cmd)->queue = queue;
+		sluice_pdu(cmd)->pending.queue = queue;
 		queue->commands[ticket % SLUICE_QUEUE_DEPTH] = cmd;
 	} else {
 		sdma_queue_result(&queue->core, ticket, &result);
 		sluice_uring_complete(cmd, result.status);
 	}
 	spin_unlock(&sdev->lock);
-	return -EIOCBQUEUED;
 }
 
 /*
@@ -65,14 +66,14 @@ int sluice_uring_defer(struct io_uring_cmd *cmd, unsigned int issue_flags,
 static int sluice_uring_cancel(struct sluice_device *sdev, struct io_uring_cmd *cmd,
 			       unsigned int issue_flags)
 {
-	struct sluice_pdu *pdu = sluice_pdu(cmd);
+	struct sluice_pending *pending = &sluice_pdu(cmd)->pending;
 	struct sluice_queue *queue;
 
 	spin_lock(&sdev->lock);
-	queue = pdu->queue;
+	queue = pending->queue;
 	if (queue) {
-		queue->commands[pdu->ticket % SLUICE_QUEUE_DEPTH] = NULL;
-		sluice_queue_stop(queue, pdu->ticket);
+		queue->commands[pending->ticket % SLUICE_QUEUE_DEPTH] = NULL;
+		sluice_queue_stop(queue, pending->ticket);
 	}
 	spin_unlock(&sdev->lock);
 	if (queue)
@@ -80,17 +81,49 @@ static int sluice_uring_cancel(struct sluice_device *sdev, struct io_uring_cmd *
 	return 0;
 }
 
+/* Copy the payload, and check the copy. */
+static int sluice_uring_read(struct io_uring_cmd *cmd, struct sluice_uring_cmd *payload)
+{
+	const struct sluice_uring_cmd *live = uring_cmd_payload(cmd);
+	u32 check = cmd->cmd_op & ~SLUICE_URING_OP_MASK;
+
+	if ((cmd->cmd_op & SLUICE_URING_OP_MASK) != SLUICE_URING_LAUNCH)
+		return -ENOTTY;
+	payload->args = READ_ONCE(live->args);
+	payload->size = READ_ONCE(live->size);
+	payload->flags = READ_ONCE(live->flags);
+	if (check && check != SLUICE_URING_CHECK(payload->args))
+		return -ESTALE;
+	if (payload->flags & ~SLUICE_URING_NO_WAIT ||
+	    payload->size < sizeof(struct sluice_launch_args))
+		return -EINVAL;
+	return payload->size > PAGE_SIZE ? -E2BIG : 0;
+}
+
 int sluice_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 {
+	struct sluice_uring_cmd *payload = &sluice_pdu(cmd)->payload;
 	struct sluice_client *client = cmd->file->private_data;
-	u64 user_data = cmd_to_io_kiocb(cmd)->cqe.user_data;
+	unsigned int flags = SLUICE_SUBMIT_URING;
+	struct sluice_pending pending;
+	int err;
 
 	if (issue_flags & IO_URING_F_CANCEL)
 		return sluice_uring_cancel(client->sdev, cmd, issue_flags);
-	if (!sluice_cmd_is(cmd->cmd_op, SLUICE_IOC_LAUNCH))
-		return -ENOTTY;
 	if (issue_flags & IO_URING_F_IOPOLL)
 		return -EOPNOTSUPP;
-	return sluice_launch_submit(client, u64_to_user_ptr(user_data), _IOC_SIZE(cmd->cmd_op), cmd,
-				    issue_flags);
+	if (issue_flags & IO_URING_F_NONBLOCK)
+		flags |= SLUICE_SUBMIT_NONBLOCK;
+	err = cmd->flags & IORING_URING_CMD_REISSUE ? 0 : sluice_uring_read(cmd, payload);
+	if (err)
+		return err;
+	err = sluice_launch_submit(client, u64_to_user_ptr(payload->args), payload->size, flags,
+				   payload->flags & SLUICE_URING_NO_WAIT ? NULL : &pending);
+	if (err == -EAGAIN) {
+		uring_cmd_mark_reissue(cmd);
+	} else if (err == -EIOCBQUEUED) {
+		sluice_uring_defer(cmd, issue_flags, pending.queue, pending.ticket);
+		sluice_object_put(&pending.queue->object);
+	}
+	return err;
 }

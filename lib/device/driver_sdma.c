@@ -2,9 +2,8 @@
 /*
  * Launches on the driver.
  *
- * A queue launches through a ring of its own where it can, and by ioctl otherwise. The kernel reads
- * and answers a command while it is being submitted. Waiting is by ticket, which any thread can do
- * at any time, so the CQE of an accepted launch carries no news and is dropped.
+ * A queue launches through a ring of its own where it can, and by ioctl otherwise. Either way the
+ * answer comes as soon as the launch is accepted: waiting is by ticket, which any thread can do.
  */
 #include "device/driver.h"
 
@@ -50,7 +49,7 @@ void driver_queue_destroy(struct sluice_queue *base)
 	struct driver_queue *queue = to_driver_queue(base);
 
 	driver_call_handle(base->device, SLUICE_IOC_CLOSE, queue->handle);
-	if (queue->ring.sq.ring_ptr)
+	if (queue->state == RING_READY)
 		io_uring_queue_exit(&queue->ring);
 }
 
@@ -67,62 +66,67 @@ static void name_objects(const struct driver_queue *queue, const struct sluice_l
 		};
 }
 
-static void fill_sqe(struct io_uring_sqe *sqe, struct sluice_device *device,
-		     const struct sluice_launch_args *args)
+static inline void fill_sqe(struct io_uring_sqe *sqe, struct sluice_device *device,
+			    const struct sluice_launch_args *args, uint32_t flags)
 {
+	const struct sluice_uring_cmd payload = { (uintptr_t)args, sizeof(*args), flags };
+
 	io_uring_prep_rw(IORING_OP_URING_CMD, sqe, to_driver(device)->fd, NULL, 0, 0);
-	sqe->cmd_op = SLUICE_IOC_LAUNCH;
-	sqe->user_data = (uintptr_t)args;
+	sqe->cmd_op = SLUICE_URING_LAUNCH | SLUICE_URING_CHECK(payload.args);
+	memcpy((char *)sqe + offsetof(struct io_uring_sqe, cmd), &payload, sizeof(payload));
 }
 
 void driver_prepare(const struct sluice_launch *launch, struct sluice_request *request,
 		    struct io_uring_sqe *sqe)
 {
 	name_objects(to_driver_queue(request->queue), launch, &request->args, request->bindings);
-	fill_sqe(sqe, request->queue->device, &request->args);
+	fill_sqe(sqe, request->queue->device, &request->args, 0);
+	io_uring_sqe_set_data(sqe, request);
 }
 
-/* The ring is kept, because closing it would cancel the launches that it has in flight. */
 static void give_up_ring(struct driver_queue *queue, int err)
 {
 	sluice_log(SLUICE_LOG_INFO, "%s: launching by ioctl, because io_uring says: %s",
 		   queue->base.device->name, strerror(-err));
+	if (queue->state == RING_READY)
+		io_uring_queue_exit(&queue->ring);
 	queue->state = RING_NONE;
 }
 
 static __attribute__((noinline)) void open_ring(struct driver_queue *queue)
 {
-	/* Completions need not interrupt the thread: nobody is waiting for them. */
-	struct io_uring_params params = {
-		.flags = IORING_SETUP_CQSIZE | IORING_SETUP_COOP_TASKRUN,
-		.cq_entries = 2 * SLUICE_QUEUE_DEPTH,
-	};
-	int err = io_uring_queue_init_params(1, &queue->ring, &params);
+	int err = io_uring_queue_init(1, &queue->ring, 0);
 
-	queue->state = RING_READY;
-	if (err) {
-		queue->ring.sq.ring_ptr = NULL;
+	if (err)
 		give_up_ring(queue, err);
-	}
+	else
+		queue->state = RING_READY;
 }
 
-/* False if the driver has not accepted the launch, for whatever reason. */
-static bool launch_by_ring(struct driver_queue *queue, struct sluice_launch_args *args)
+/* As the ioctl answers. The kernel is done with @args when this returns. */
+static int launch_by_ring(struct driver_queue *queue, struct sluice_launch_args *args)
 {
 	struct io_uring *ring = &queue->ring;
-	int submitted;
+	struct io_uring_cqe *cqe;
+	int err;
 
 	if (queue->state == RING_UNTRIED)
 		open_ring(queue);
 	if (queue->state == RING_NONE)
-		return false;
-	fill_sqe(io_uring_get_sqe(ring), queue->base.device, args);
-	submitted = io_uring_submit(ring);
-	io_uring_cq_advance(ring, io_uring_cq_ready(ring));
-	/* An SQE left in the ring points at this stack, so the ring must not be entered again. */
-	if (submitted != 1)
-		give_up_ring(queue, submitted < 0 ? submitted : -EAGAIN);
-	return args->reply.ticket;
+		return -EOPNOTSUPP;
+	fill_sqe(io_uring_get_sqe(ring), queue->base.device, args, SLUICE_URING_NO_WAIT);
+	err = io_uring_submit(ring);
+	if (err != 1) {
+		/* The SQE is still there, and points at this stack. */
+		give_up_ring(queue, err < 0 ? err : -EAGAIN);
+		return -EOPNOTSUPP;
+	}
+	/* Whatever interrupts this, the command is on its way, and its CQE will come. */
+	while (io_uring_wait_cqe(ring, &cqe))
+		continue;
+	err = cqe->res;
+	io_uring_cq_advance(ring, 1);
+	return err;
 }
 
 int driver_launch(struct sluice_queue *base, const struct sluice_launch *launch,
@@ -130,22 +134,17 @@ int driver_launch(struct sluice_queue *base, const struct sluice_launch *launch,
 {
 	struct driver_queue *queue = to_driver_queue(base);
 	struct sluice_binding bindings[SLUICE_MAX_SLOTS];
-	bool accepted = false;
-	int err;
+	int err = -EBUSY;
 
 	name_objects(queue, launch, args, bindings);
 	/* Rather than wait for the ring, a second thread takes the other way in. */
 	if (!__atomic_test_and_set(&queue->ring_taken, __ATOMIC_ACQUIRE)) {
-		accepted = launch_by_ring(queue, args);
+		err = launch_by_ring(queue, args);
 		__atomic_clear(&queue->ring_taken, __ATOMIC_RELEASE);
 	}
-	if (!accepted && args->reply.refusal.reason) {
-		const struct sluice_refusal *why = &args->reply.refusal;
-
-		return sdma_refuse(&args->reply.refusal, why->reason, why->index, why->other);
-	}
 	/* This also covers a security policy that allows rings but not their commands. */
-	err = accepted ? 0 : driver_call(base->device, SLUICE_IOC_LAUNCH, args);
+	if (err && !args->reply.refusal.reason)
+		err = driver_call(base->device, SLUICE_IOC_LAUNCH, args);
 	if (err)
 		return driver_fail(base->device, err, "launch");
 	if (args->reply.succeeded)

@@ -209,6 +209,10 @@ int sluice_request_status(const struct sluice_request *request, int res)
 		return 0;
 	if (reply->refusal.reason)
 		return refused(res, &reply->refusal);
+	if (res == -ESTALE)
+		return sluice_fail(
+			res,
+			"the linked launch's SQE was reused too soon for this kernel; set IOSQE_ASYNC on it");
 	if (!reply->ticket || !sluice_queue_wait(request->queue, reply->ticket, 0, NULL))
 		sluice_set_error("the launch failed: %s", strerror(-res));
 	return res;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A 32-bit program, with no library, uses every structure that holds a pointer or an offset. */
-#include <linux/io_uring.h>
 #include <sys/syscall.h>
 
 #include "kmod.h"
@@ -54,10 +53,7 @@ TEST(it_launches_through_io_uring)
 
 	ASSERT_EQ(0, raw_open(&raw, copy_of(PAGE)));
 	bytes = memset(raw_map(&raw, 2 * PAGE, MAP_SHARED), 7, PAGE);
-	*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_URING_CMD,
-				      .fd = raw.fd,
-				      .cmd_op = SLUICE_IOC_LAUNCH,
-				      .user_data = (uintptr_t)&raw.launch };
+	prep_launch(sqe, raw.fd, &raw.launch, 0);
 	*(uint32_t *)(rings + params.sq_off.tail) = 1;
 	ASSERT_EQ(1, syscall(__NR_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0));
 	EXPECT_EQ(0, ((struct io_uring_cqe *)(rings + params.cq_off.cqes))->res);

@@ -4,6 +4,8 @@
 #define SELFTESTS_KMOD_H
 
 #include <fcntl.h>
+#include <liburing/compat.h>
+#include <liburing/io_uring.h>
 #include <linux/udmabuf.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
@@ -115,6 +117,16 @@ static inline int raw_open(struct raw *raw, struct sluice_desc desc)
 static inline int raw_launch(struct raw *raw)
 {
 	return call(raw->fd, SLUICE_IOC_LAUNCH, &raw->launch);
+}
+
+static inline void prep_launch(struct io_uring_sqe *sqe, int fd, const void *args, uint32_t flags)
+{
+	struct sluice_uring_cmd payload = { (uintptr_t)args, sizeof(struct sluice_launch_args),
+					    flags };
+
+	*sqe = (struct io_uring_sqe){ IORING_OP_URING_CMD, .fd = fd,
+				      .cmd_op = SLUICE_URING_LAUNCH };
+	memcpy((char *)sqe + offsetof(struct io_uring_sqe, cmd), &payload, sizeof(payload));
 }
 
 static inline int raw_wait(struct raw *raw)

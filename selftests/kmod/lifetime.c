@@ -31,9 +31,8 @@ static int launch_and_die(bool ioctl)
 	sluice_buffer_destroy(rig.dst);
 	if (sluice_buffer_register(rig.device, malloc(MiB), MiB, SLUICE_READ_WRITE, &rig.dst))
 		return 2;
-	/* Before Linux 6.7, nothing tells the driver that a ring has gone; the timeout ends these. */
 	for (int i = 0; i < 10; i++)
-		if (rig_launch_endless(&rig, ioctl ? 0 : 1500))
+		if (rig_launch_endless(&rig, 0))
 			return 3;
 	return raise(SIGKILL);
 }
@@ -51,17 +50,13 @@ TEST(being_killed_with_launches_in_flight_leaks_nothing)
 
 static int launch_behind_others_and_die(unsigned int ring_flags)
 {
-	struct io_uring_sqe *sqe;
 	struct io_uring ring;
 	struct raw raw;
 
 	if (raw_open(&raw, endless_copy()) || raw_launch(&raw) ||
 	    io_uring_queue_init(1, &ring, ring_flags))
 		return 1;
-	sqe = io_uring_get_sqe(&ring);
-	io_uring_prep_rw(IORING_OP_URING_CMD, sqe, raw.fd, NULL, 0, 0);
-	sqe->cmd_op = SLUICE_IOC_LAUNCH;
-	sqe->user_data = (uintptr_t)&raw.launch;
+	prep_launch(io_uring_get_sqe(&ring), raw.fd, &raw.launch, 0);
 	return io_uring_submit(&ring) != 1 || raise(SIGKILL);
 }
 

@@ -177,11 +177,8 @@ static void launch(struct client *c)
 	if (pick(2)) {
 		try(c, SLUICE_IOC_LAUNCH, &args);
 	} else {
-		struct io_uring_sqe *sqe = io_uring_get_sqe(&worker.ring);
-
-		io_uring_prep_rw(IORING_OP_URING_CMD, sqe, c->fd, NULL, 0, 0);
-		sqe->cmd_op = SLUICE_IOC_LAUNCH;
-		sqe->user_data = (uintptr_t)spoil(&args, sizeof(args));
+		prep_launch(io_uring_get_sqe(&worker.ring), c->fd, spoil(&args, sizeof(args)),
+			    pick(2));
 		if (io_uring_submit(&worker.ring) != 1)
 			raise(SIGKILL);
 		io_uring_cq_advance(&worker.ring, io_uring_cq_ready(&worker.ring));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Launches on the program's own ring, and on a machine that has none. */
+#include <glob.h>
 #include <liburing.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -91,26 +92,107 @@ TEST_F(uring, a_refusal_has_its_reason_and_breaks_the_link)
 	EXPECT_TRUE(all_are(self->rig.to, 0, 100));
 }
 
-/* The linked launch is issued long after other requests have reused its slot of the ring. */
-TEST_F(uring, a_link_survives_the_ring_wrapping_around)
+/* The result of a launch that waits in a link while other launches reuse its slot of the ring. */
+static int link_across_a_wrap(FIXTURE_DATA(uring) * self, unsigned int flags)
 {
+	struct sluice_queue *blocked = self->rig.queue;
 	struct io_uring *ring = &self->ring;
 
-	ASSERT_OK(prepare(self, 0, 0, IOSQE_IO_HARDLINK));
-	ASSERT_OK(sluice_queue_create(self->rig.device, &self->rig.queue));
-	ASSERT_OK(prepare(self, MiB, 100, 0));
-	ASSERT_EQ(2, io_uring_submit(ring));
-	for (int i = 0; i < 4; i++) {
-		struct io_uring_sqe *sqe = memset(io_uring_get_sqe(ring), 0, sizeof(*sqe));
+	if (prepare(self, 0, 0, IOSQE_IO_HARDLINK) ||
+	    sluice_queue_create(self->rig.device, &self->rig.queue) ||
+	    prepare(self, MiB, 100, flags) || io_uring_submit(ring) != 2)
+		return 1;
+	for (int i = 0; i < 4; i++)
+		if (prepare(self, 2 * MiB, 100, 0) || io_uring_submit(ring) != 1 ||
+		    next_status(ring))
+			return 2;
+	memset(self->rig.to + 2 * MiB, 0, 100);
+	if (sluice_queue_cancel(blocked) || next_status(ring) != -ECANCELED)
+		return 3;
+	return next_status(ring);
+}
 
-		io_uring_prep_nop(sqe);
-		ASSERT_EQ(1, io_uring_submit(ring));
-		ASSERT_EQ(0, next_status(ring));
-	}
-	ASSERT_OK(sluice_queue_cancel(self->requests[0].queue));
-	EXPECT_FAILS(-ECANCELED, "cancelled", next_status(ring));
-	ASSERT_OK(next_status(ring));
+TEST_F(uring, an_async_link_survives_the_ring_wrapping_around)
+{
+	ASSERT_OK(link_across_a_wrap(self, IOSQE_ASYNC));
 	EXPECT_EQ(0, memcmp(self->rig.to + MiB, self->rig.from + MiB, 100));
+}
+
+TEST_F(uring, a_plain_link_never_runs_another_launch)
+{
+	int err = link_across_a_wrap(self, 0);
+
+	if (err && !linux_is_before(10) && linux_is_before(14)) {
+		EXPECT_FAILS(-ESTALE, "IOSQE_ASYNC", err);
+	} else {
+		ASSERT_OK(err);
+		EXPECT_EQ(0, memcmp(self->rig.to + MiB, self->rig.from + MiB, 100));
+	}
+	EXPECT_TRUE(all_are(self->rig.to + 2 * MiB, 0, 100));
+}
+
+TEST_F(uring, user_data_is_the_programs)
+{
+	struct io_uring_cqe *cqe;
+
+	ASSERT_OK(prepare(self, 0, MiB, 0));
+	self->ring.sq.sqes[0].user_data = 7;
+	ASSERT_EQ(1, io_uring_submit(&self->ring));
+	ASSERT_EQ(0, io_uring_wait_cqe(&self->ring, &cqe));
+	EXPECT_TRUE(cqe->user_data == 7 && !cqe->res);
+	EXPECT_EQ(0, memcmp(self->rig.to, self->rig.from, MiB));
+}
+
+static bool has_io_worker(void)
+{
+	char name[16] = "";
+	glob_t found = {};
+
+	glob("/proc/self/task/*/comm", 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc && strcmp(name, "iou-wrk"); i++) {
+		int fd = open(found.gl_pathv[i], O_RDONLY);
+
+		name[max(read(fd, name, 7), 0)] = 0;
+		close(fd);
+	}
+	globfree(&found);
+	return !strcmp(name, "iou-wrk");
+}
+
+/* Descriptors that take their slicing from the launch are checked for overlap each time. */
+TEST_F(uring, a_long_check_goes_to_a_worker)
+{
+	struct sluice_slicing slicing = sluice_slice_evenly(100, 0);
+	struct rig *rig = &self->rig, by_ring;
+	struct sluice_desc descs[65];
+
+	for (size_t i = 0; i < ARRAY_SIZE(descs); i++)
+		descs[i] = (struct sluice_desc){ .launch_slicing = 1,
+						 .src = { .offset = i * 100 },
+						 .dst = { .offset = i * 100, .slot = 1 } };
+	ASSERT_OK(prepare(self, 0, 1, 0));
+	ASSERT_EQ(1, io_uring_submit(&self->ring));
+	ASSERT_OK(next_status(&self->ring));
+	ASSERT_FALSE(has_io_worker());
+
+	sluice_context_destroy(self->copy);
+	ASSERT_OK(sluice_context_create(rig->device, descs, 65, NULL, 0, &self->copy));
+	ASSERT_OK(prepare(self, 0, 100, 0));
+	ASSERT_EQ(1, io_uring_submit(&self->ring));
+	memset(self->ring.sq.sqes, 0, 2 * sizeof(struct io_uring_sqe));
+	ASSERT_OK(next_status(&self->ring));
+	EXPECT_EQ(0, memcmp(rig->to, rig->from, 6500));
+	EXPECT_TRUE(EVENTUALLY(has_io_worker()));
+
+	/* The library's own ring waits for the worker's answer, and launches only once. */
+	ASSERT_OK(rig_open(&by_ring, false));
+	ASSERT_OK(rig_launch(&by_ring, descs, 65, NULL, 0,
+			     (struct sluice_launch){ .slicings = &slicing, .nr_slicings = 1 }));
+	ASSERT_OK(sluice_queue_finish(by_ring.queue));
+	EXPECT_EQ(0, memcmp(by_ring.to, by_ring.from, 6500));
+	EXPECT_EQ(1, usage_of(by_ring.device).uring_launches);
+	EXPECT_EQ(0, usage_of(by_ring.device).ioctl_launches);
+	rig_close(&by_ring);
 }
 
 TEST_F(uring, a_full_completion_queue_loses_nothing)
@@ -128,18 +210,38 @@ TEST_F(uring, a_full_completion_queue_loses_nothing)
 	EXPECT_EQ(0, *self->ring.cq.koverflow);
 }
 
-TEST_F(uring, only_launches_are_commands)
+static int command(struct io_uring *ring, int fd, uint32_t op, struct sluice_uring_cmd payload)
 {
+	struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
 	struct io_uring_cqe *cqe;
+	int res;
 
-	ASSERT_OK(prepare(self, 0, 1, 0));
-	self->ring.sq.sqes[0].cmd_op = SLUICE_IOC_INFO;
-	ASSERT_OK(prepare(self, 0, 1, 0));
-	self->ring.sq.sqes[1].user_data = 1;
-	ASSERT_EQ(2, io_uring_submit(&self->ring));
-	EXPECT_EQ(-ENOTTY, next_status(&self->ring));
-	ASSERT_EQ(0, io_uring_wait_cqe(&self->ring, &cqe));
-	EXPECT_EQ(-EFAULT, cqe->res);
+	*sqe = (struct io_uring_sqe){ IORING_OP_URING_CMD, .fd = fd, .cmd_op = op };
+	memcpy((char *)sqe + offsetof(struct io_uring_sqe, cmd), &payload, sizeof(payload));
+	if (io_uring_submit(ring) != 1 || io_uring_wait_cqe(ring, &cqe))
+		return 1;
+	res = cqe->res;
+	io_uring_cqe_seen(ring, cqe);
+	return res;
+}
+
+#define COMMAND(op, ...) command(&self->ring, raw.fd, op, (struct sluice_uring_cmd){ __VA_ARGS__ })
+
+TEST_F(uring, a_payload_is_checked)
+{
+	const uint32_t launch = SLUICE_URING_LAUNCH, size = sizeof(struct sluice_launch_args);
+	struct raw raw;
+	uint64_t args = (uintptr_t)&raw.launch;
+
+	ASSERT_EQ(0, raw_open(&raw, endless_copy()));
+	EXPECT_EQ(-ENOTTY, COMMAND(launch + 1, args, size));
+	EXPECT_EQ(-ESTALE, COMMAND(launch | SLUICE_URING_CHECK(args + 8), args, size));
+	EXPECT_EQ(-EFAULT, COMMAND(launch, 1, size));
+	EXPECT_EQ(-EINVAL, COMMAND(launch, args, size - 8));
+	EXPECT_EQ(-E2BIG, COMMAND(launch, args, UINT32_MAX));
+	EXPECT_EQ(-EINVAL, COMMAND(launch, args, size, 2));
+	EXPECT_EQ(0, COMMAND(launch | SLUICE_URING_CHECK(args), args, size, SLUICE_URING_NO_WAIT));
+	EXPECT_EQ(1, raw.launch.reply.ticket);
 }
 
 TEST(the_library_uses_ioctl_where_io_uring_is_forbidden)

@@ -341,7 +341,7 @@ struct sluice_launch_reply {
 };
 
 /**
- * struct sluice_launch_args - %SLUICE_IOC_LAUNCH, as an ioctl or an io_uring command
+ * struct sluice_launch_args - %SLUICE_IOC_LAUNCH and %SLUICE_URING_LAUNCH
  * @queue: a handle
  * @context: a handle
  * @flags: %SLUICE_LAUNCH_NO_CPU
@@ -353,9 +353,6 @@ struct sluice_launch_reply {
  * @nr_bindings: the context's highest slot, plus 1
  * @nr_slicings: the context's highest &sluice_desc.launch_slicing
  * @reply: out
- *
- * For IORING_OP_URING_CMD, cmd_op is %SLUICE_IOC_LAUNCH and user_data is the address of this
- * structure. It and its arrays must last until the CQE, whose result is the launch's status.
  */
 struct sluice_launch_args {
 	__u32 queue;
@@ -370,6 +367,31 @@ struct sluice_launch_args {
 	__u32 nr_slicings;
 	struct sluice_launch_reply reply;
 };
+
+/* Post the CQE as soon as the launch is accepted, as the ioctl returns, and not when it ends. */
+#define SLUICE_URING_NO_WAIT (1U << 0)
+
+/**
+ * struct sluice_uring_cmd - the payload of IORING_OP_URING_CMD, in the SQE's cmd
+ * @args: points to a &struct sluice_launch_args. It and its arrays must last until the CQE.
+ * @size: of that structure, which may grow as an ioctl's argument does
+ * @flags: %SLUICE_URING_NO_WAIT
+ */
+struct sluice_uring_cmd {
+	__aligned_u64 args;
+	__u32 size;
+	__u32 flags;
+};
+
+/* The low byte of the SQE's cmd_op is the command. */
+#define SLUICE_URING_OP_MASK 0xffU
+#define SLUICE_URING_LAUNCH 1U
+
+/*
+ * The rest of cmd_op is zero, or this check of &sluice_uring_cmd.args. A command whose payload does
+ * not match its check fails with ESTALE. docs/abi.md says which kernels can let that happen.
+ */
+#define SLUICE_URING_CHECK(args) ((__u32)((__u64)(args) >> 3 ^ (__u64)(args) >> 26) << 9 | 0x100)
 
 /**
  * struct sluice_wait_args - %SLUICE_IOC_QUEUE_WAIT, which fails with ETIME at the deadline

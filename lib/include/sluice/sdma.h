@@ -137,8 +137,10 @@ struct sluice_request {
 /**
  * sluice_queue_prepare() - fill in @sqe, of the caller's io_uring, to make @launch.
  *
- * The SQE's user_data is @request and must stay so. @request and the launch's slicings must last
- * until the CQE, which comes when the launch has ended. The host device fails with -EOPNOTSUPP.
+ * The SQE's user_data is @request, and is the caller's to change. @request and the launch's
+ * slicings must last until the CQE, which comes when the launch has ended. As with any SQEs, only a
+ * link orders two of them; on Linux 6.10 to 6.13, set IOSQE_ASYNC on one that follows a link, or it
+ * may fail with -ESTALE. The host device fails with -EOPNOTSUPP.
  */
 int sluice_queue_prepare(struct sluice_queue *queue, const struct sluice_launch *launch,
 			 struct sluice_request *request, struct io_uring_sqe *sqe);
