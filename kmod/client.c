@@ -136,8 +136,6 @@ static struct sluice_client *sluice_client_new(struct sluice_device *sdev, struc
 	xa_init_flags(&client->handles, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	mutex_init(&client->lock);
 	INIT_LIST_HEAD(&client->launches);
-	INIT_WORK(&client->work, sluice_launch_work);
-	INIT_LIST_HEAD(&client->deferred);
 	INIT_LIST_HEAD(&client->ready);
 	INIT_LIST_HEAD(&client->ready_node);
 	return client;

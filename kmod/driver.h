@@ -47,7 +47,7 @@ struct pci_dev;
 
 /* Makes changes to devices and their channels one at a time. It may be held for long. */
 extern struct mutex sluice_admin_lock;
-/* Clients' work can sleep on their own locks, so it is kept from that of engines and watchdogs. */
+/* Lanes can sleep on their clients' locks, so they are kept from engines and watchdogs. */
 extern struct workqueue_struct *sluice_wq, *sluice_client_wq;
 extern unsigned int sluice_workers;
 extern unsigned int sluice_inline_bytes;
@@ -120,6 +120,16 @@ struct sluice_device {
 	struct sluice_engine workers[];
 };
 
+/*
+ * One thread's worth of a user's launches, to run serially or to retire; under the device's lock.
+ * Its work is pending only while it has a launch, which keeps the user alive.
+ */
+struct sluice_lane {
+	struct sluice_device *sdev;
+	struct work_struct work;
+	struct list_head launches;
+};
+
 /* All of one user's clients of one device. It lasts while it has a client or a quota. */
 struct sluice_user {
 	kuid_t uid;
@@ -129,6 +139,7 @@ struct sluice_user {
 	atomic_t nr_dmabufs;
 	struct list_head ready; /* clients */
 	struct list_head ready_node;
+	struct sluice_lane lanes[]; /* sluice_workers of them */
 };
 
 struct sluice_client {
@@ -147,8 +158,6 @@ struct sluice_client {
 	struct mutex lock; /* @launches, and taking pages out of a buffer */
 	struct list_head launches; /* that hold memory */
 
-	struct work_struct work;
-	struct list_head deferred; /* launches for @work to run serially, or to retire */
 	struct list_head ready; /* launches with a piece ready */
 	struct list_head ready_node;
 	struct sluice_counters counters;

@@ -2,7 +2,7 @@
 /*
  * The life of a launch, once submit.c has accepted it.
  *
- *   WAITING --+-- serial: the submitter, or the client's work, runs all of it ----+
+ *   WAITING --+-- serial: the submitter, or its user's lane, runs all of it ------+
  *             |                                                                   +--> retired
  *             +-- RUNNING --timeout--> OVERDUE --grace--> ABANDONED               |
  *                    +--------------------+-------------------+-- no piece left --+
@@ -123,47 +123,45 @@ void sluice_launch_retire(struct sluice_launch *launch)
 	sluice_launch_free(launch);
 }
 
-/* Hand @launch to its client's work item. With one for each client, more queues gain no more CPU. */
+/* A user has only so many lanes, so more queues and more files gain no more threads. */
 void sluice_launch_defer(struct sluice_launch *launch)
 {
 	struct sluice_client *client = sluice_launch_client(launch);
+	struct sluice_lane *lane = &client->user->lanes[client->id % sluice_workers];
 
-	lockdep_assert_held(&client->sdev->lock);
-	list_add_tail(&launch->ready_node, &client->deferred);
-	/* The work takes the lock that we hold before it drops this reference. */
-	if (queue_work(sluice_client_wq, &client->work))
-		kref_get(&client->ref);
+	lockdep_assert_held(&lane->sdev->lock);
+	list_add_tail(&launch->ready_node, &lane->launches);
+	queue_work(sluice_client_wq, &lane->work);
 }
 
-static struct sluice_launch *sluice_next_deferred(struct sluice_client *client)
+/* One launch each time, so that other lanes get their turn. */
+static void sluice_lane_work(struct work_struct *work)
 {
+	struct sluice_lane *lane = container_of(work, struct sluice_lane, work);
 	struct sluice_launch *launch;
+	struct sluice_queue *queue;
 
-	spin_lock(&client->sdev->lock);
-	launch = list_first_entry_or_null(&client->deferred, struct sluice_launch, ready_node);
-	if (launch)
-		list_del(&launch->ready_node);
-	spin_unlock(&client->sdev->lock);
-	return launch;
+	spin_lock(&lane->sdev->lock);
+	launch = list_first_entry(&lane->launches, struct sluice_launch, ready_node);
+	list_del(&launch->ready_node);
+	if (!list_empty(&lane->launches))
+		queue_work(sluice_client_wq, work);
+	spin_unlock(&lane->sdev->lock);
+
+	queue = launch->queue;
+	if (launch->run.serial)
+		sluice_cpu_run(&launch->run);
+	else
+		cancel_delayed_work_sync(&launch->watchdog);
+	sluice_launch_retire(launch);
+	sluice_object_put(&queue->object);
 }
 
-void sluice_launch_work(struct work_struct *work)
+void sluice_lane_init(struct sluice_lane *lane, struct sluice_device *sdev)
 {
-	struct sluice_client *client = container_of(work, struct sluice_client, work);
-	struct sluice_launch *launch;
-
-	while ((launch = sluice_next_deferred(client))) {
-		struct sluice_queue *queue = launch->queue;
-
-		if (launch->run.serial)
-			sluice_cpu_run(&launch->run);
-		else
-			cancel_delayed_work_sync(&launch->watchdog);
-		sluice_launch_retire(launch);
-		sluice_object_put(&queue->object);
-		cond_resched();
-	}
-	sluice_client_put(client);
+	lane->sdev = sdev;
+	INIT_WORK(&lane->work, sluice_lane_work);
+	INIT_LIST_HEAD(&lane->launches);
 }
 
 static void sluice_launch_watchdog(struct work_struct *work)

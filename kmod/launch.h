@@ -35,7 +35,7 @@ struct sluice_launch {
 	struct sluice_queue *queue;
 	struct sluice_context *context;
 	struct list_head node; /* in the client's launches */
-	struct list_head ready_node; /* in the client's ready or deferred */
+	struct list_head ready_node; /* in the client's ready, or in a lane */
 	enum sluice_launch_state state;
 	unsigned int timeout_ms;
 	bool spare; /* its storage can serve as its queue's spare */
@@ -78,7 +78,7 @@ void sluice_launch_let_go(struct sluice_launch *launch);
 void sluice_launch_free(struct sluice_launch *launch);
 void sluice_launch_retire(struct sluice_launch *launch);
 void sluice_launch_defer(struct sluice_launch *launch);
-void sluice_launch_work(struct work_struct *work);
+void sluice_lane_init(struct sluice_lane *lane, struct sluice_device *sdev);
 void sluice_launch_start(struct sluice_launch *launch);
 bool sluice_launch_is_orphaned(const struct sluice_launch *launch);
 bool sluice_launches_hold(struct sluice_buffer *buffer, u64 start, u64 end);

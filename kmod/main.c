@@ -22,7 +22,7 @@ MODULE_PARM_DESC(channels,
 
 unsigned int sluice_workers;
 module_param_named(workers, sluice_workers, uint, 0444);
-MODULE_PARM_DESC(workers, "Threads that copy for a device with no channel (default: up to 4)");
+MODULE_PARM_DESC(workers, "Threads that copy for a device, and for each user (default: up to 4)");
 
 unsigned int sluice_inline_bytes = SZ_64K;
 module_param_named(inline_bytes, sluice_inline_bytes, uint, 0644);

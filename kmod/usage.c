@@ -4,7 +4,7 @@
 #include <linux/seq_file.h>
 #include <linux/user_namespace.h>
 
-#include "driver.h"
+#include "launch.h"
 
 /* All of a user namespace counts as the user who made it, or subordinate IDs would escape quotas. */
 kuid_t sluice_payer(const struct cred *cred)
@@ -23,12 +23,14 @@ static struct sluice_user *sluice_user_find(struct sluice_device *sdev, kuid_t u
 
 	if (user)
 		return user;
-	user = kzalloc(sizeof(*user), SLUICE_GFP);
+	user = kzalloc(struct_size(user, lanes, sluice_workers), SLUICE_GFP);
 	if (!user)
 		return NULL;
 	user->uid = uid;
 	INIT_LIST_HEAD(&user->ready);
 	INIT_LIST_HEAD(&user->ready_node);
+	for (unsigned int i = 0; i < sluice_workers; i++)
+		sluice_lane_init(&user->lanes[i], sdev);
 	if (!xa_insert(&sdev->users, __kuid_val(uid), user, SLUICE_GFP))
 		return user;
 	kfree(user);

@@ -3,7 +3,7 @@
 #include <liburing.h>
 #include <pthread.h>
 
-#include "kmod.h"
+#include "admin.h"
 
 TEST(closing_with_launches_in_flight_leaks_nothing)
 {
@@ -109,6 +109,42 @@ TEST(a_flood_takes_no_more_than_its_share)
 		sluice_queue_destroy(queues[i]);
 	EXPECT_LT(0, bytes_moved(flood.device));
 	EXPECT_LT(bytes_moved(flood.device), 4 * bytes_moved(victim.device));
+}
+
+/* Queue up launches that are small in bytes and slow to run. */
+static int queue_slow_launches(struct raw *raw)
+{
+	struct sluice_desc large = plain_copy(PAGE, 0);
+	struct sluice_context_args context = { .descs = (uintptr_t)&large, .nr_descs = 1 };
+	int err = raw_open(raw, plain_copy(64 * KiB, 1)) ?:
+			  call(raw->fd, SLUICE_IOC_CONTEXT_CREATE, &context);
+	struct sluice_launch_args head = raw->launch;
+
+	head.context = context.handle;
+	/* On an idle queue, they would run inside the call. */
+	for (int queued = 0; !err && queued < 200; queued += !raw->launch.reply.succeeded) {
+		if (!queued || raw->launch.reply.succeeded)
+			err = call(raw->fd, SLUICE_IOC_LAUNCH, &head);
+		err = err ?: raw_launch(raw);
+	}
+	return err;
+}
+
+TEST(more_files_gain_no_more_threads)
+{
+	int64_t running = INT64_MAX;
+	struct raw raws[24];
+
+	for (size_t i = 0; i < ARRAY_SIZE(raws); i++)
+		ASSERT_EQ(0, queue_slow_launches(&raws[i]));
+	for (int i = 0; i < 5; i++) {
+		usleep(50000);
+		running = min(running, read_key("/proc/stat", "procs_running"));
+	}
+	EXPECT_TRUE(running > 0 && running < 12) TH_LOG("%" PRId64 " threads run", running);
+	for (size_t i = 0; i < ARRAY_SIZE(raws); i++)
+		close(raws[i].fd);
+	EXPECT_TRUE(all_gone());
 }
 
 struct race {
