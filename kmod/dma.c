@@ -175,7 +175,6 @@ static void sluice_part_align(struct sluice_channel *channel, const struct sluic
 	size_t head = -part->dst & (unit - 1), length = part->piece.length;
 
 	if (job->limit < unit || (part->src ^ part->dst) & (align - 1) ||
-	    !sluice_dma_is_usable(channel) ||
 	    (length < head + MIN_TRANSFER && !job->launch->no_cpu))
 		return;
 	if (head) {
@@ -262,23 +261,30 @@ static struct sluice_job *sluice_job_take(struct sluice_channel *channel)
 	return job;
 }
 
+/* @job has no transfer. What is not all issued is done again, from its start, by another engine. */
+static void sluice_job_end(struct sluice_channel *channel, struct sluice_job *job)
+{
+	channel->bytes_taken -= sdma_row_cost(job->piece.length) * job->piece.rows;
+	if (sluice_job_is_issued(job))
+		sluice_sched_finish(job->launch, &job->piece, 1, &job->outcome);
+	else
+		sluice_sched_give_back(job->launch, &job->piece);
+	list_move(&job->node, &channel->free_jobs);
+}
+
 /* Do one thing. False if there is nothing to do until the next kick. */
 static bool sluice_dma_step(struct sluice_channel *channel)
 {
 	struct sluice_job *job, *next = NULL;
 
 	list_for_each_entry(job, &channel->jobs, node) {
-		if (!sluice_job_is_issued(job)) {
-			/* The launch already has its status, so this one goes unseen. */
-			if (READ_ONCE(job->launch->run.stopped)) {
-				job->outcome.status = -ECANCELED;
-				return true;
-			}
+		/* The launch already has its status, so this one goes unseen. */
+		if (!sluice_job_is_issued(job) && READ_ONCE(job->launch->run.stopped))
+			job->outcome.status = -ECANCELED;
+		if (!sluice_job_is_issued(job) && channel->engine.working) {
 			next = next ?: job;
 		} else if (!job->nr_transfers) {
-			channel->bytes_taken -= sdma_row_cost(job->piece.length) * job->piece.rows;
-			sluice_sched_finish(job->launch, &job->piece, 1, &job->outcome);
-			list_move(&job->node, &channel->free_jobs);
+			sluice_job_end(channel, job);
 			return true;
 		}
 	}

@@ -199,6 +199,7 @@ void sluice_launch_start(struct sluice_launch *launch)
 		return;
 	}
 	INIT_LIST_HEAD(&launch->ready_node);
+	INIT_LIST_HEAD(&launch->leftovers);
 	INIT_DELAYED_WORK(&launch->watchdog, sluice_launch_watchdog);
 	queue_delayed_work(sluice_wq, &launch->watchdog, msecs_to_jiffies(launch->timeout_ms) + 1);
 	launch->state = SLUICE_LAUNCH_RUNNING;

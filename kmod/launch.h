@@ -36,6 +36,7 @@ struct sluice_launch {
 	struct sluice_context *context;
 	struct list_head node; /* in the client's launches */
 	struct list_head ready_node; /* in the client's ready, or in a lane */
+	struct list_head leftovers; /* pieces that an engine has given back */
 	enum sluice_launch_state state;
 	unsigned int timeout_ms;
 	bool spare; /* its storage can serve as its queue's spare */
@@ -102,6 +103,7 @@ void sluice_engine_set_working(struct sluice_engine *engine, bool working);
 void sluice_sched_update(struct sluice_launch *launch);
 u32 sluice_sched_take(struct sluice_engine *engine, struct sluice_launch **launch,
 		      struct sdma_piece *pieces, u32 count);
+void sluice_sched_give_back(struct sluice_launch *launch, struct sdma_piece *piece);
 void sluice_sched_finish(struct sluice_launch *launch, struct sdma_piece *pieces, u32 count,
 			 const struct sluice_outcome *outcome);
 

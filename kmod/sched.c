@@ -8,6 +8,12 @@
  */
 #include "launch.h"
 
+/* It counts as in flight until another engine has taken and finished it. */
+struct sluice_leftover {
+	struct list_head node;
+	struct sdma_piece piece;
+};
+
 void sluice_engine_init(struct sluice_engine *engine, struct sluice_device *sdev, work_func_t fn,
 			bool dma)
 {
@@ -71,7 +77,7 @@ void sluice_sched_update(struct sluice_launch *launch)
 	lockdep_assert_held(&sdev->lock);
 	if (!sluice_launch_is_scheduled(launch))
 		return;
-	if (sdma_run_ready(&launch->run)) {
+	if (!list_empty(&launch->leftovers) || sdma_run_ready(&launch->run)) {
 		if (list_empty(&launch->ready_node))
 			list_add_tail(&launch->ready_node, &client->ready);
 		if (list_empty(&client->ready_node))
@@ -90,6 +96,19 @@ void sluice_sched_update(struct sluice_launch *launch)
 		}
 	}
 	sluice_sched_wake(sdev);
+}
+
+static u32 sluice_launch_take(struct sluice_launch *launch, struct sdma_piece *pieces, u32 count)
+{
+	struct sluice_leftover *leftover;
+
+	leftover = list_first_entry_or_null(&launch->leftovers, struct sluice_leftover, node);
+	if (!leftover)
+		return sdma_run_take(&launch->run, pieces, count, SLUICE_TURN_BYTES);
+	sdma_run_move(&launch->run, &leftover->piece, pieces);
+	list_del(&leftover->node);
+	kfree(leftover);
+	return 1;
 }
 
 /*
@@ -118,14 +137,28 @@ u32 sluice_sched_take(struct sluice_engine *engine, struct sluice_launch **launc
 	list_rotate_left(&sdev->ready);
 	list_rotate_left(&user->ready);
 	list_rotate_left(&client->ready);
-	taken = sdma_run_take(&(*launch)->run, pieces, count, SLUICE_TURN_BYTES);
+	taken = sluice_launch_take(*launch, pieces, count);
 	sluice_sched_update(*launch);
 unlock:
 	spin_unlock(&sdev->lock);
 	return taken;
 }
 
-/* Give pieces back. The launch may be gone when this returns. */
+/* Leave all of @piece to another engine. The launch may be gone when this returns. */
+void sluice_sched_give_back(struct sluice_launch *launch, struct sdma_piece *piece)
+{
+	/* A channel that goes out of service has only a few, and nothing else to do with them. */
+	struct sluice_leftover *leftover = kmalloc(sizeof(*leftover), GFP_KERNEL | __GFP_NOFAIL);
+	struct sluice_device *sdev = sluice_launch_client(launch)->sdev;
+
+	spin_lock(&sdev->lock);
+	sdma_run_move(&launch->run, piece, &leftover->piece);
+	list_add_tail(&leftover->node, &launch->leftovers);
+	sluice_sched_update(launch);
+	spin_unlock(&sdev->lock);
+}
+
+/* The pieces are done, well or not. The launch may be gone when this returns. */
 void sluice_sched_finish(struct sluice_launch *launch, struct sdma_piece *pieces, u32 count,
 			 const struct sluice_outcome *outcome)
 {

@@ -145,12 +145,21 @@ bool sdma_run_ready(struct sdma_run *run)
 	return false;
 }
 
+/* What points to @piece among those in flight; for NULL, the end of the list. */
+static struct sdma_piece **link_in(struct sdma_node *node, const struct sdma_piece *piece)
+{
+	struct sdma_piece **link = &node->pieces;
+
+	while (*link != piece)
+		link = &(*link)->next;
+	return link;
+}
+
 /* Cut at most @bytes from the first candidate, which then goes to the back. */
 static void take_piece(struct sdma_run *run, struct sdma_piece *piece, u64 bytes)
 {
 	u32 index = run->head;
 	struct sdma_node *node = &run->nodes[index];
-	struct sdma_piece **link = &node->pieces;
 	u64 length, rows;
 
 	sdma_slice(run, index, node->slice, piece);
@@ -163,9 +172,7 @@ static void take_piece(struct sdma_run *run, struct sdma_piece *piece, u64 bytes
 	piece->rows = min(rows - node->row, bytes / sdma_row_cost(length)) ?: 1;
 	if (node->column)
 		piece->rows = 1;
-	while (*link)
-		link = &(*link)->next;
-	*link = piece;
+	*link_in(node, NULL) = piece;
 	run->in_flight++;
 
 	node->column += piece->length;
@@ -185,7 +192,7 @@ static void take_piece(struct sdma_run *run, struct sdma_piece *piece, u64 bytes
 
 /*
  * Take up to @count ready pieces of at most @bytes each, and stop once they add up to @bytes.
- * Each stays where it is until it has been given to sdma_run_finish().
+ * Each stays where it is until it has been given to sdma_run_move() or sdma_run_finish().
  */
 u32 sdma_run_take(struct sdma_run *run, struct sdma_piece *pieces, u32 count, u64 bytes)
 {
@@ -197,6 +204,13 @@ u32 sdma_run_take(struct sdma_run *run, struct sdma_piece *pieces, u32 count, u6
 		total += sdma_row_cost(pieces[taken].length) * pieces[taken].rows;
 	}
 	return taken;
+}
+
+/* Keep a piece that is in flight somewhere else. */
+void sdma_run_move(struct sdma_run *run, struct sdma_piece *from, struct sdma_piece *to)
+{
+	*to = *from;
+	*link_in(&run->nodes[from->desc], from) = to;
 }
 
 static void blame(struct sdma_run *run, int status, u32 desc, u64 slice)
@@ -212,11 +226,8 @@ static void blame(struct sdma_run *run, int status, u32 desc, u64 slice)
 void sdma_run_finish(struct sdma_run *run, struct sdma_piece *piece, int status)
 {
 	struct sdma_node *node = &run->nodes[piece->desc];
-	struct sdma_piece **link = &node->pieces;
 
-	while (*link != piece)
-		link = &(*link)->next;
-	*link = piece->next;
+	*link_in(node, piece) = piece->next;
 	run->in_flight--;
 	if (status) {
 		node->failed = min(node->failed, piece->slice);

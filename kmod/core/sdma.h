@@ -143,6 +143,7 @@ bool sdma_run_touches(const struct sdma_run *run, const void *buffer, u64 start,
 void sdma_run_start(struct sdma_run *run);
 bool sdma_run_ready(struct sdma_run *run);
 u32 sdma_run_take(struct sdma_run *run, struct sdma_piece *pieces, u32 count, u64 bytes);
+void sdma_run_move(struct sdma_run *run, struct sdma_piece *from, struct sdma_piece *to);
 void sdma_run_finish(struct sdma_run *run, struct sdma_piece *piece, int status);
 void sdma_run_stop(struct sdma_run *run, int status);
 

@@ -89,6 +89,22 @@ TEST_F(faults, the_cpu_stands_in_for_a_dead_channel)
 	EXPECT_EQ(-EOPNOTSUPP, sluice_queue_finish(rig->queue));
 }
 
+/* The stuck one has taken a second piece, for which it has no descriptor. */
+TEST_F(faults, a_stuck_channel_leaves_its_other_work_to_the_rest)
+{
+	struct rig *rig = &self->rig;
+
+	SET(FAKE "descriptors", 1);
+	SET(STALL_MS, 1000);
+	SET(FAKE "stall", 1);
+	ASSERT_OK(launch_copy(rig, RIG_SIZE, SLUICE_LAUNCH_NO_CPU, 0));
+	ASSERT_TRUE(EVENTUALLY(info_of(rig->device).channels == 1));
+	SET(FAKE "stall", 0);
+	ASSERT_OK(sluice_queue_finish(rig->queue));
+	EXPECT_EQ(0, memcmp(rig->to, rig->from, RIG_SIZE));
+	EXPECT_EQ(RIG_SIZE, usage_of(rig->device).engine_bytes);
+}
+
 TEST_F(faults, a_channel_that_terminating_does_not_mend_is_retired)
 {
 	int64_t terminations = read_number(FAKE "terminations");
