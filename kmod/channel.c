@@ -4,14 +4,38 @@
 
 #include "channel.h"
 
+/* False if the engine still holds memory after @timeout jiffies; it then stays in service. */
+static bool sluice_channel_drain(struct sluice_channel *channel, unsigned long timeout)
+{
+	lockdep_assert_held(&channel->detach_lock);
+	WRITE_ONCE(channel->leaving, true);
+	reinit_completion(&channel->drained);
+	sluice_engine_kick(&channel->engine);
+	if (wait_for_completion_timeout(&channel->drained, timeout))
+		return true;
+	WRITE_ONCE(channel->leaving, false);
+	sluice_engine_kick(&channel->engine);
+	return false;
+}
+
+/* If another holds the lock, that is the provider's unbinding, which may wait for good. */
+static bool sluice_channel_try_drain(struct sluice_channel *channel, unsigned long timeout)
+{
+	bool drained;
+
+	if (!mutex_trylock(&channel->detach_lock))
+		return false;
+	drained = !channel->chan || sluice_channel_drain(channel, timeout);
+	mutex_unlock(&channel->detach_lock);
+	return drained;
+}
+
 /* Returns once the engine holds no memory, however long a stuck one takes: nothing else is safe. */
 static void sluice_channel_release(struct sluice_channel *channel)
 {
 	mutex_lock(&channel->detach_lock);
 	if (channel->chan) {
-		WRITE_ONCE(channel->leaving, true);
-		sluice_engine_kick(&channel->engine);
-		wait_for_completion(&channel->drained);
+		sluice_channel_drain(channel, MAX_SCHEDULE_TIMEOUT);
 		cancel_delayed_work_sync(&channel->engine.work);
 		sluice_dmabufs_detach(channel);
 		dma_release_channel(channel->chan);
@@ -186,23 +210,36 @@ int sluice_channels_attach(struct sluice_device *sdev, const char *name, size_t 
 				     "no free memcpy channel or provider is called so");
 }
 
-/* Here and below, @name is a channel's or a provider's, or NULL for all. False if none matches. */
-bool sluice_channels_detach(struct sluice_device *sdev, const char *name)
+/* @name is a channel's or a provider's. Each has @timeout jiffies to finish its transfers. */
+int sluice_channels_detach(struct sluice_device *sdev, const char *name, unsigned long timeout)
 {
 	struct sluice_channel *channel;
-	bool found = false;
+	int err = -ENOENT;
 	unsigned long id;
 
 	lockdep_assert_held(&sluice_admin_lock);
 	xa_for_each(&sdev->channels, id, channel) {
 		if (!sluice_name_matches(name, channel->name, channel->provider))
 			continue;
+		if (!sluice_channel_try_drain(channel, timeout))
+			return -EBUSY;
 		sluice_channel_free(channel);
-		found = true;
+		err = 0;
 	}
-	return found;
+	return err;
 }
 
+void sluice_channels_free(struct sluice_device *sdev)
+{
+	struct sluice_channel *channel;
+	unsigned long id;
+
+	lockdep_assert_held(&sluice_admin_lock);
+	xa_for_each(&sdev->channels, id, channel)
+		sluice_channel_free(channel);
+}
+
+/* Whether any is, of those called @name; or of all, if that is NULL. */
 bool sluice_channels_are_stuck(struct sluice_device *sdev, const char *name)
 {
 	struct sluice_channel *channel;

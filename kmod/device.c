@@ -6,6 +6,7 @@
  * gives that back; the structures live on, dead, for as long as a file or an import holds them.
  */
 #include <linux/delay.h>
+#include <linux/device.h>
 
 #include "launch.h"
 
@@ -19,6 +20,7 @@ static void sluice_device_free(struct kref *ref)
 	struct sluice_device *sdev = container_of(ref, struct sluice_device, ref);
 
 	sluice_users_free(sdev);
+	put_device(sdev->dev);
 	xa_destroy(&sdev->channels);
 	ida_destroy(&sdev->pool.taken);
 	mutex_destroy(&sdev->config_lock);
@@ -115,7 +117,8 @@ int sluice_device_publish(struct sluice_device *sdev)
 {
 	int err = misc_register(&sdev->misc);
 
-	sdev->published = !err;
+	if (!err)
+		sdev->dev = get_device(sdev->misc.this_device);
 	return err;
 }
 
@@ -149,19 +152,30 @@ static void sluice_device_evict_clients(struct sluice_device *sdev)
 	}
 }
 
-/* Returns once no CPU or engine can reach the pool, however long a stuck engine takes. */
-void sluice_device_remove(struct sluice_device *sdev)
+/* Refuse all further calls, and stop the launches. False if one is at work after @timeout jiffies. */
+bool sluice_device_drain(struct sluice_device *sdev, unsigned long timeout)
 {
+	unsigned long start = jiffies;
+
 	lockdep_assert_held(&sluice_admin_lock);
-	if (sdev->published)
+	if (sdev->dev && !sdev->dead)
 		misc_deregister(&sdev->misc);
 	spin_lock(&sdev->lock);
 	WRITE_ONCE(sdev->dead, true);
 	spin_unlock(&sdev->lock);
-
-	while (sluice_device_stop_launches(sdev))
+	while (sluice_device_stop_launches(sdev)) {
+		if (jiffies - start > timeout)
+			return false;
 		msleep(DRAIN_POLL_MS);
-	sluice_channels_detach(sdev, NULL);
+	}
+	return true;
+}
+
+/* Returns once no CPU or engine can reach the pool, however long a stuck engine takes. */
+void sluice_device_remove(struct sluice_device *sdev)
+{
+	sluice_device_drain(sdev, ULONG_MAX);
+	sluice_channels_free(sdev);
 	for (unsigned int i = 0; i < sluice_workers; i++) {
 		sluice_engine_set_working(&sdev->workers[i], false);
 		cancel_delayed_work_sync(&sdev->workers[i].work);

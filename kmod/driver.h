@@ -96,7 +96,7 @@ struct sluice_device {
 	u32 id;
 	char name[16];
 	struct miscdevice misc;
-	bool published;
+	struct device *dev; /* a reference to that of @misc, once it has been registered */
 	struct sluice_pool pool;
 
 	/* The users' lives, and taking channels out. Quotas change under this and @lock. */
@@ -280,7 +280,8 @@ void sluice_carveout_close(struct sluice_pool *pool);
 /* channel.c */
 int sluice_channels_attach(struct sluice_device *sdev, const char *name, size_t max_transfer,
 			   struct netlink_ext_ack *extack);
-bool sluice_channels_detach(struct sluice_device *sdev, const char *name);
+int sluice_channels_detach(struct sluice_device *sdev, const char *name, unsigned long timeout);
+void sluice_channels_free(struct sluice_device *sdev);
 bool sluice_channels_are_stuck(struct sluice_device *sdev, const char *name);
 
 /* client.c */
@@ -300,6 +301,7 @@ int sluice_handle_close(struct sluice_client *client, u32 handle);
 struct sluice_device *sluice_device_create(struct xa_limit ids, const struct sluice_pool_spec *spec,
 					   u64 quota, struct netlink_ext_ack *extack);
 int sluice_device_publish(struct sluice_device *sdev);
+bool sluice_device_drain(struct sluice_device *sdev, unsigned long timeout);
 void sluice_device_remove(struct sluice_device *sdev);
 void sluice_devices_remove(const struct pci_dev *pdev);
 struct sluice_device *sluice_device_find(u32 id);

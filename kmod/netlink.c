@@ -107,22 +107,31 @@ free_reply:
 	return err;
 }
 
-/* Waiting for such a channel could keep every other change out for good. */
-static int sluice_refuse_if_stuck(struct sluice_device *sdev, const char *name,
-				  struct netlink_ext_ack *extack)
+/*
+ * How long a change waits for engines. Generic netlink holds a lock around it, and one that waited
+ * for good would in the end stop every family.
+ */
+static unsigned long sluice_change_timeout(void)
 {
-	if (!sluice_channels_are_stuck(sdev, name))
-		return 0;
-	return sluice_refuse(extack, -EBUSY, "a channel is stuck, and may still write to memory");
+	return msecs_to_jiffies(READ_ONCE(sluice_stall_ms)) + HZ;
+}
+
+static int sluice_refuse_stuck(struct genl_info *info)
+{
+	return sluice_refuse(info->extack, -EBUSY,
+			     "a channel is stuck, and may still write to memory");
 }
 
 static int sluice_do_destroy(struct sluice_device *sdev, struct genl_info *info)
 {
-	int err = sluice_refuse_if_stuck(sdev, NULL, info->extack);
-
-	if (!err)
-		sluice_device_remove(sdev);
-	return err;
+	if (sluice_channels_are_stuck(sdev, NULL))
+		return sluice_refuse_stuck(info);
+	if (!sluice_device_drain(sdev, sluice_change_timeout()))
+		return sluice_refuse(
+			info->extack, -EBUSY,
+			"it is closed, but an engine still holds its memory; try again");
+	sluice_device_remove(sdev);
+	return 0;
 }
 
 static int sluice_do_attach(struct sluice_device *sdev, struct genl_info *info)
@@ -141,10 +150,13 @@ static int sluice_do_detach(struct sluice_device *sdev, struct genl_info *info)
 
 	if (GENL_REQ_ATTR_CHECK(info, SLUICE_A_NAME))
 		return -EINVAL;
-	err = sluice_refuse_if_stuck(sdev, name, info->extack);
-	if (err || sluice_channels_detach(sdev, name))
-		return err;
-	return sluice_refuse(info->extack, -ENOENT, "the device has no such channel or provider");
+	if (sluice_channels_are_stuck(sdev, name))
+		return sluice_refuse_stuck(info);
+	err = sluice_channels_detach(sdev, name, sluice_change_timeout());
+	if (err == -ENOENT)
+		return sluice_refuse(info->extack, err,
+				     "the device has no such channel or provider");
+	return err ? sluice_refuse_stuck(info) : 0;
 }
 
 static int sluice_do_quota(struct sluice_device *sdev, struct genl_info *info)

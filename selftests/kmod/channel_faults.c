@@ -172,6 +172,56 @@ TEST_F(faults, a_cancelled_launch_holds_on_until_the_engine_is_done)
 	EXPECT_EQ(0, sluice_buffer_release(rig->dst, 0, PAGE));
 }
 
+TEST_F(faults, detaching_gives_up_on_a_channel_that_gets_stuck)
+{
+	struct sluice_admin *admin;
+	struct sluice_survey survey;
+
+	ASSERT_OK(sluice_admin_open(&admin) ?: sluice_admin_survey(admin, &survey));
+	SET(STALL_MS, 700);
+	SET(FAKE "stall", 3);
+	ASSERT_OK(launch_copy(&self->rig, RIG_SIZE, 0, 0));
+	ASSERT_EQ(-ETIME, sluice_queue_wait(self->rig.queue, 1, 300 * MS, NULL));
+	EXPECT_FAILS(-EBUSY, "stuck", sluice_admin_detach(admin, 0, survey.channels[0].name));
+	SET(FAKE "stall", 0);
+	ASSERT_OK(sluice_queue_finish(self->rig.queue));
+	EXPECT_EQ(0, memcmp(self->rig.to, self->rig.from, RIG_SIZE));
+	EXPECT_TRUE(EVENTUALLY(info_of(self->rig.device).channels == 2));
+}
+
+/* Make sluice1, and have the rig write its pages. */
+static int borrow_pages(struct rig *rig, struct rig *lender, struct sluice_admin *admin,
+			enum sluice_pool_kind kind)
+{
+	struct sluice_device_config config;
+
+	pool_config(&config, 1, kind, 0);
+	sluice_buffer_destroy(rig->dst);
+	return create(admin, &config)				 ?:
+		       rig_open_on(lender, "/dev/sluice1", true) ?:
+		       sluice_buffer_borrow(rig->device, lender->dst, 0, RIG_SIZE,
+					    SLUICE_READ_WRITE, &rig->dst);
+}
+
+TEST_F(faults, destroying_a_lender_gives_up_on_a_stuck_borrower)
+{
+	struct sluice_admin *admin;
+	struct rig lender;
+
+	ASSERT_OK(sluice_admin_open(&admin));
+	ASSERT_OK(borrow_pages(&self->rig, &lender, admin, SLUICE_POOL_SYSTEM));
+	SET(STALL_MS, 20);
+	SET(FAKE "stall", 3);
+	ASSERT_OK(launch_copy(&self->rig, RIG_SIZE, 0, 0));
+	EXPECT_TRUE(EVENTUALLY(info_of(self->rig.device).channels == 0));
+	EXPECT_FAILS(-EBUSY, "still holds", sluice_admin_destroy(admin, 1));
+	EXPECT_FALSE(exists("/dev/sluice1"));
+	SET(FAKE "stall", 0);
+	EXPECT_EQ(-ENODEV, sluice_queue_finish(self->rig.queue));
+	EXPECT_EQ(0, sluice_admin_destroy(admin, 1));
+	rig_close(&lender);
+}
+
 TEST(a_provider_may_take_a_channel_or_be_unbound_under_a_launch)
 {
 	char *name, *driver, path[256];
