@@ -107,6 +107,8 @@ static void sluice_cpu_piece(const struct sdma_piece *piece)
 	sluice_move_piece(&mover, piece, dst->iomem || (src && src->iomem));
 	if (dst->awkward)
 		wmb(); /* Combined writes must land before the piece counts as done. */
+	if (dst->iomem)
+		readb(sluice_iomem(mover.dst.extent.cpu)); /* So must posted ones. */
 }
 
 /* Move any piece of @launch, and add what happened to @outcome. */

@@ -8,7 +8,9 @@
  * Each transfer is mapped for exactly its own bytes and unmapped before its piece counts as done.
  * That is what hands memory between CPU and engine on a machine that is not coherent or bounces.
  */
+#include <linux/dma-direct.h>
 #include <linux/dma-map-ops.h>
+#include <linux/iommu.h>
 
 #include "channel.h"
 
@@ -35,12 +37,21 @@ static bool sluice_has_no_pages(const struct sluice_buffer *buffer)
 	return buffer->home && buffer->home->pool.kind != SLUICE_POOL_SYSTEM;
 }
 
+/* Without an IOMMU, dma_map_resource() hands the engine the CPU's address, whatever its bus. */
+static bool sluice_dma_addresses(struct device *dev, phys_addr_t first, phys_addr_t last)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+
+	if (domain && iommu_is_dma_domain(domain))
+		return true;
+	return last <= min_not_zero(dma_get_mask(dev), dev->bus_dma_limit) &&
+	       phys_to_dma(dev, first) == first && phys_to_dma(dev, last) == last;
+}
+
 /* Memory with no struct page is neither bounced nor kept coherent for us. */
 static bool sluice_dma_reaches(struct device *dev, const struct sluice_pool *pool)
 {
-	u64 limit = min_not_zero(dma_get_mask(dev), dev->bus_dma_limit);
-
-	if (!device_iommu_mapped(dev) && pool->start + pool->size - 1 > limit)
+	if (!sluice_dma_addresses(dev, pool->start, pool->start + pool->size - 1))
 		return false;
 	if (pool->kind == SLUICE_POOL_BAR)
 		return pool->flags & SLUICE_POOL_PEER_DMA;

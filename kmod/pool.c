@@ -116,8 +116,10 @@ static struct sluice_page *sluice_range_alloc(struct sluice_pool *pool)
 		memset_io(sluice_iomem(page->cpu), 0, SLUICE_PAGE_SIZE);
 	else
 		memset(page->cpu, 0, SLUICE_PAGE_SIZE);
-	/* Combined writes must land before another CPU or an engine can reach the page. */
+	/* Combined and posted writes must land before another CPU or an engine can reach the page. */
 	wmb();
+	if (pool->kind == SLUICE_POOL_BAR)
+		readb(sluice_iomem(page->cpu));
 	return page;
 }
 

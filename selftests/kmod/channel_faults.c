@@ -26,6 +26,7 @@ FIXTURE_TEARDOWN(faults)
 	SET(FAKE "stall", 0);
 	SET(FAKE "no_terminate", 0);
 	SET(FAKE "fail_length", 0);
+	SET(FAKE "hide", 0);
 	SET(FAKE "descriptors", 1024);
 	SET(STALL_MS, 5000);
 	SET(TERMINATE, 0);
@@ -220,6 +221,22 @@ TEST_F(faults, destroying_a_lender_gives_up_on_a_stuck_borrower)
 	EXPECT_EQ(-ENODEV, sluice_queue_finish(self->rig.queue));
 	EXPECT_EQ(0, sluice_admin_destroy(admin, 1));
 	rig_close(&lender);
+}
+
+TEST_F(faults, the_cpu_copies_to_a_carveout_that_the_bus_has_elsewhere)
+{
+	bool iommu = read_key("/proc/cmdline", "intel_iommu=on") >= 0;
+	struct sluice_admin *admin;
+	struct rig lender;
+
+	ASSERT_OK(sluice_admin_open(&admin));
+	ASSERT_OK(borrow_pages(&self->rig, &lender, admin, SLUICE_POOL_CARVEOUT));
+	SET(FAKE "hide", CARVEOUT_AT);
+	EXPECT_EQ(0, launch_copy(&self->rig, MiB, 0, 0) ?: sluice_queue_finish(self->rig.queue));
+	EXPECT_EQ(0, memcmp(lender.to, self->rig.from, MiB));
+	EXPECT_EQ(iommu ? 0 : MiB, usage_of(self->rig.device).cpu_bytes);
+	rig_close(&lender);
+	EXPECT_EQ(0, sluice_admin_destroy(admin, 1));
 }
 
 TEST(a_provider_may_take_a_channel_or_be_unbound_under_a_launch)

@@ -296,6 +296,25 @@ static int fake_unplug(const char *value, const struct kernel_param *param)
 module_param_call(unplug, fake_unplug, NULL, NULL, 0200);
 MODULE_PARM_DESC(unplug, "Unregister the last channel; only once each time that it is bound");
 
+static int fake_hide(const char *value, const struct kernel_param *param)
+{
+	static struct bus_dma_region ranges[3];
+	u64 start, end;
+	int err = kstrtou64(value, 0, &start);
+
+	if (err)
+		return err;
+	end = start + SZ_16M;
+	ranges[0] = (struct bus_dma_region){ .size = start };
+	ranges[1] =
+		(struct bus_dma_region){ .cpu_start = end, .dma_start = end, .size = BIT_ULL(48) };
+	fake_device.dev->dma_range_map = start ? ranges : NULL;
+	return 0;
+}
+
+module_param_call(hide, fake_hide, NULL, NULL, 0200);
+MODULE_PARM_DESC(hide, "Leave the 16 MiB here out of its dma-ranges; set 0 before unbinding");
+
 static int fake_platform_probe(struct platform_device *pdev)
 {
 	return fake_register(&pdev->dev);
