@@ -13,7 +13,8 @@
 
 struct sluice_dmabuf {
 	struct dma_buf *dmabuf;
-	struct iosys_map map; /* null if the exporter has no vmap */
+	struct dma_buf_attachment *anchor; /* never mapped; it keeps @map in place */
+	struct iosys_map map; /* null if the CPU cannot reach the buffer */
 	struct list_head attachments;
 };
 
@@ -216,6 +217,52 @@ unlock:
 	return err;
 }
 
+/* Linux 6.11 and 6.12 map each small page of a udmabuf's huge page to its first. */
+static bool sluice_vmap_is_aliased(const struct dma_buf *dmabuf, const struct iosys_map *map)
+{
+	if (strcmp(dmabuf->exp_name, "udmabuf"))
+		return false;
+	for (size_t at = PAGE_SIZE; at < dmabuf->size; at += PAGE_SIZE)
+		if (vmalloc_to_page(map->vaddr + at) ==
+		    vmalloc_to_page(map->vaddr + at - PAGE_SIZE))
+			return true;
+	return false;
+}
+
+static void sluice_dmabuf_vunmap(struct sluice_dmabuf *import)
+{
+	if (iosys_map_is_set(&import->map))
+		dma_buf_vunmap_unlocked(import->dmabuf, &import->map);
+	if (import->anchor)
+		dma_buf_detach(import->dmabuf, import->anchor);
+	iosys_map_clear(&import->map);
+	import->anchor = NULL;
+}
+
+/*
+ * A vmap does not keep a GPU's buffer from being evicted. An attachment does, unless the exporter
+ * has a pin operation: then only mapping it for DMA would, and the CPU must do without.
+ */
+static int sluice_dmabuf_vmap(struct sluice_dmabuf *import, struct device *dev)
+{
+	struct dma_buf *dmabuf = import->dmabuf;
+	struct dma_buf_attachment *anchor;
+	int err;
+
+	if (dmabuf->ops->pin)
+		return -EOPNOTSUPP;
+	anchor = dma_buf_attach(dmabuf, dev);
+	if (IS_ERR(anchor))
+		return PTR_ERR(anchor);
+	import->anchor = anchor;
+	err = dma_buf_vmap_unlocked(dmabuf, &import->map);
+	if (!err && sluice_vmap_is_aliased(dmabuf, &import->map))
+		err = -EOPNOTSUPP;
+	if (err)
+		sluice_dmabuf_vunmap(import);
+	return err;
+}
+
 static void sluice_dmabuf_drop_page(struct sluice_buffer *buffer, struct sluice_page *page)
 {
 	kfree(page);
@@ -232,10 +279,9 @@ static void sluice_dmabuf_free(struct sluice_buffer *buffer)
 	list_for_each_entry_safe(at, next, &import->attachments, buffer_node)
 		sluice_attachment_free(at);
 	mutex_unlock(&sluice_attachments_lock);
-	if (iosys_map_is_set(&import->map))
-		dma_buf_vunmap_unlocked(import->dmabuf, &import->map);
+	sluice_dmabuf_vunmap(import);
 	dma_buf_put(import->dmabuf);
-	atomic_dec(&buffer->object.client->user->nr_dmabufs);
+	sluice_usage_unimport(buffer->object.client, buffer->size);
 	kfree(import);
 }
 
@@ -269,7 +315,7 @@ static int sluice_dmabuf_fill(struct sluice_buffer *buffer)
 
 static int sluice_dmabuf_adopt(struct sluice_buffer *buffer, struct dma_buf *dmabuf, u32 flags)
 {
-	atomic_t *count = &buffer->object.client->user->nr_dmabufs;
+	struct sluice_client *client = buffer->object.client;
 	fmode_t mode = FMODE_READ | (flags & SLUICE_REGISTER_WRITE ? FMODE_WRITE : 0);
 	struct sluice_dmabuf *import;
 
@@ -277,19 +323,18 @@ static int sluice_dmabuf_adopt(struct sluice_buffer *buffer, struct dma_buf *dma
 		return -EACCES;
 	if (dmabuf->size > SLUICE_MAX_BUFFER_SIZE)
 		return -E2BIG;
-	/* What an exporter allocates for us is charged to no cgroup. */
-	if (!atomic_add_unless(count, 1, SLUICE_MAX_DMABUFS))
+	if (!sluice_usage_import(client, buffer->size))
 		return -EMFILE;
 	import = kzalloc(sizeof(*import), SLUICE_GFP);
 	if (!import) {
-		atomic_dec(count);
+		sluice_usage_unimport(client, buffer->size);
 		return -ENOMEM;
 	}
 	get_dma_buf(dmabuf);
 	import->dmabuf = dmabuf;
 	INIT_LIST_HEAD(&import->attachments);
 	buffer->dmabuf = import;
-	if (dma_buf_vmap_unlocked(dmabuf, &import->map) == -ENOMEM)
+	if (sluice_dmabuf_vmap(import, client->sdev->misc.this_device) == -ENOMEM)
 		return -ENOMEM;
 	return sluice_dmabuf_fill(buffer);
 }

@@ -136,7 +136,8 @@ struct sluice_user {
 	unsigned int refs;
 	u64 quota; /* 0 for the device's */
 	u64 reserved_bytes;
-	atomic_t nr_dmabufs;
+	unsigned int nr_dmabufs;
+	u64 dmabuf_bytes;
 	struct list_head ready; /* clients */
 	struct list_head ready_node;
 	struct sluice_lane lanes[]; /* sluice_workers of them */
@@ -356,6 +357,8 @@ u64 sluice_quota_of(const struct sluice_device *sdev, const struct sluice_user *
 u64 sluice_device_room(struct sluice_device *sdev);
 int sluice_usage_reserve(struct sluice_client *client, u64 bytes);
 void sluice_usage_settle(struct sluice_client *client, s64 gained, u64 unreserved);
+bool sluice_usage_import(struct sluice_client *client, u64 bytes);
+void sluice_usage_unimport(struct sluice_client *client, u64 bytes);
 struct sluice_counters sluice_counters_read(struct sluice_device *sdev,
 					    const struct sluice_counters *counters);
 int sluice_device_info(struct sluice_call *call);

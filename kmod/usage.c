@@ -145,6 +145,31 @@ void sluice_usage_settle(struct sluice_client *client, s64 gained, u64 unreserve
 	spin_unlock(&sdev->lock);
 }
 
+/* Count a dma-buf, if there is room. Its mappings grow with it, and are charged to no cgroup. */
+bool sluice_usage_import(struct sluice_client *client, u64 bytes)
+{
+	struct sluice_user *user = client->user;
+	bool fits;
+
+	spin_lock(&client->sdev->lock);
+	fits = user->nr_dmabufs < SLUICE_MAX_DMABUFS &&
+	       user->dmabuf_bytes + bytes <= PFN_PHYS(totalram_pages());
+	if (fits) {
+		user->nr_dmabufs++;
+		user->dmabuf_bytes += bytes;
+	}
+	spin_unlock(&client->sdev->lock);
+	return fits;
+}
+
+void sluice_usage_unimport(struct sluice_client *client, u64 bytes)
+{
+	spin_lock(&client->sdev->lock);
+	client->user->nr_dmabufs--;
+	client->user->dmabuf_bytes -= bytes;
+	spin_unlock(&client->sdev->lock);
+}
+
 /* A consistent copy of the device's counters, or of one of its clients'. */
 struct sluice_counters sluice_counters_read(struct sluice_device *sdev,
 					    const struct sluice_counters *counters)

@@ -104,6 +104,38 @@ TEST_F(dmabuf, a_user_has_only_so_many)
 	close(fds[1]);
 }
 
+TEST_F(dmabuf, a_users_are_no_larger_than_memory)
+{
+	struct sluice_import_args args = { udmabuf_new(16 * MiB, &self->bytes) };
+	int fd = open("/dev/sluice0", O_RDWR), count = 0, err;
+
+	while (!(err = call(fd, SLUICE_IOC_BUFFER_IMPORT, &args))) {
+		args.size = 0;
+		count++;
+	}
+	EXPECT_EQ(-EMFILE, err);
+	EXPECT_EQ((read_key("/proc/meminfo", "MemTotal:") * KiB - SIZE) / (16 * MiB), count);
+	close(fd);
+}
+
+TEST_F(dmabuf, huge_pages_get_the_right_bytes_or_an_error)
+{
+	const char *setting = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
+	struct sluice_buffer *huge;
+	uint8_t *bytes;
+	int fd, err;
+
+	ASSERT_TRUE(write_text(setting, "force"));
+	fd = udmabuf_new(PAGE, &bytes);
+	ASSERT_TRUE(write_text(setting, "never"));
+	ASSERT_OK(sluice_buffer_import(self->rig.device, fd, SLUICE_READ_WRITE, &huge));
+	ASSERT_OK(sluice_fill(self->rig.queue, sluice_at(huge, 0), 9, PAGE, NULL));
+	err = sluice_queue_finish(self->rig.queue);
+	EXPECT_TRUE(err ? err == -EOPNOTSUPP && linux_is_before(13) : all_are(bytes, 9, PAGE))
+	TH_LOG("the fill gave %d", err);
+	sluice_buffer_destroy(huge);
+}
+
 TEST_F(dmabuf, may_be_destroyed_in_flight)
 {
 	struct rig rig = self->rig;
