@@ -11,6 +11,7 @@
 #include "launch.h"
 
 #define DRAIN_POLL_MS 5
+#define CLIENT_EVENTS_PER_S 10
 
 DEFINE_MUTEX(sluice_admin_lock);
 static DEFINE_XARRAY_ALLOC(sluice_devices);
@@ -65,6 +66,8 @@ static struct sluice_device *sluice_device_new(void)
 		.fops = &sluice_fops,
 		.groups = sluice_groups,
 	};
+	ratelimit_state_init(&sdev->client_events, HZ, CLIENT_EVENTS_PER_S);
+	ratelimit_set_flags(&sdev->client_events, RATELIMIT_MSG_ON_RELEASE);
 	ida_init(&sdev->pool.taken);
 	init_rwsem(&sdev->pool.access);
 	mutex_init(&sdev->config_lock);

@@ -18,6 +18,7 @@
 #include <linux/kref.h>
 #include <linux/miscdevice.h>
 #include <linux/netlink.h>
+#include <linux/ratelimit.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/sluice_netlink.h>
@@ -98,6 +99,7 @@ struct sluice_device {
 	struct miscdevice misc;
 	struct device *dev; /* a reference to that of @misc, once it has been registered */
 	struct sluice_pool pool;
+	struct ratelimit_state client_events;
 
 	/* The users' lives, and taking channels out. Quotas change under this and @lock. */
 	struct mutex config_lock;
@@ -330,7 +332,7 @@ void sluice_mmap_revoke(struct sluice_buffer *buffer, u64 offset, u64 size);
 /* netlink.c */
 int sluice_netlink_init(void);
 void sluice_netlink_exit(void);
-void sluice_event(const struct sluice_device *sdev, enum sluice_event_kind kind,
+void sluice_event(struct sluice_device *sdev, enum sluice_event_kind kind,
 		  const struct sluice_client *client, const char *channel, u64 bytes);
 
 /* pin.c */

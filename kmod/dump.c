@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Netlink dumps. Each goes by number, so it can resume after any message with no lock held. */
+#include <net/sock.h>
+
 #include "channel.h"
 #include "netlink.h"
 
@@ -52,10 +54,15 @@ static int sluice_put_counters(struct sk_buff *skb, struct sluice_device *sdev,
 	return err;
 }
 
+/* As with a capability, both the socket's opener and its present user must qualify. */
 static bool sluice_may_see(struct netlink_callback *cb, const struct sluice_user *user)
 {
-	return uid_eq(user->uid, sluice_payer(current_cred())) ||
-	       netlink_capable(cb->skb, CAP_SYS_ADMIN);
+	const struct cred *opener = NETLINK_CB(cb->skb).sk->sk_socket->file->f_cred;
+
+	if (uid_eq(user->uid, sluice_payer(opener)) &&
+	    uid_eq(user->uid, sluice_payer(current_cred())))
+		return true;
+	return netlink_capable(cb->skb, CAP_SYS_ADMIN);
 }
 
 static int sluice_each_device(struct sk_buff *skb, struct netlink_callback *cb,
@@ -65,9 +72,12 @@ static int sluice_each_device(struct sk_buff *skb, struct netlink_callback *cb,
 	struct sluice_dump *dump = sluice_dump(cb);
 	struct sluice_device *sdev;
 
-	for (; (sdev = sluice_device_next(&dump->device)); dump->device++, dump->item = 0) {
+	for (unsigned long id = dump->device; (sdev = sluice_device_next(&id)); id++) {
 		int err;
 
+		/* Not the device where the dump stopped, which may have gone. */
+		if (id != dump->device)
+			*dump = (struct sluice_dump){ .device = id };
 		mutex_lock(&sdev->config_lock);
 		err = put(skb, cb, sdev);
 		mutex_unlock(&sdev->config_lock);
@@ -181,7 +191,8 @@ int sluice_dump_channels(struct sk_buff *skb, struct netlink_callback *cb)
 	survey.err = sluice_each_device(skb, cb, sluice_dump_claimed);
 	if (!survey.err) {
 		/* From here on, the item counts free channels. */
-		sluice_dump(cb)->device = SLUICE_MAX_DEVICES;
+		if (sluice_dump(cb)->device != SLUICE_MAX_DEVICES)
+			*sluice_dump(cb) = (struct sluice_dump){ .device = SLUICE_MAX_DEVICES };
 		sluice_request_memcpy(sluice_survey_filter, &survey);
 	}
 	return sluice_dump_status(skb, survey.err);

@@ -259,9 +259,12 @@ static void sluice_event_send(const struct sluice_device *sdev, enum sluice_even
 }
 
 /* It is about a client, a channel or neither. May sleep. */
-void sluice_event(const struct sluice_device *sdev, enum sluice_event_kind kind,
+void sluice_event(struct sluice_device *sdev, enum sluice_event_kind kind,
 		  const struct sluice_client *client, const char *channel, u64 bytes)
 {
+	/* Any user can cause these at will, and must not crowd the hardware's out. */
+	if (client && !__ratelimit(&sdev->client_events))
+		return;
 	down_read(&sluice_family_lock);
 	if (sluice_family_is_up && genl_has_listeners(&sluice_family, &init_net, 0))
 		sluice_event_send(sdev, kind, client, channel, bytes);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Queues: waiting, cancelling, and telling everyone that a launch has ended. */
+#include <linux/time_namespace.h>
+
 #include "launch.h"
 #include "trace.h"
 
@@ -114,9 +116,20 @@ static int sluice_queue_peek(struct sluice_queue *queue, struct sluice_wait_args
 	return err;
 }
 
+/* CLOCK_MONOTONIC, as the caller's time namespace has it. */
+static ktime_t sluice_callers_time(void)
+{
+	struct timespec64 now;
+
+	ktime_get_ts64(&now);
+	timens_add_monotonic(&now);
+	return timespec64_to_ktime(now);
+}
+
 static int sluice_queue_sleep(struct sluice_queue *queue, struct sluice_wait_args *args)
 {
-	ktime_t left = args->deadline_ns < 0 ? KTIME_MAX : args->deadline_ns - ktime_get();
+	ktime_t left = args->deadline_ns < 0 ? KTIME_MAX :
+					       args->deadline_ns - sluice_callers_time();
 
 	if (left <= 0)
 		return -ETIME;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ABI's rules, mappings and pinned memory, with no library in between. */
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/resource.h>
 
@@ -168,6 +169,23 @@ TEST(launches_in_flight_are_capped)
 		ASSERT_EQ(0, raw_launch(&raw));
 	EXPECT_EQ(-EBUSY, raw_launch(&raw));
 	EXPECT_EQ(SLUICE_REASON_FULL, raw.launch.reply.refusal.reason);
+}
+
+static int wait_briefly(struct raw *raw)
+{
+	struct sluice_wait_args args = { raw->launch.queue, .deadline_ns = now_ns() + 10 * MS };
+
+	return -call(raw->fd, SLUICE_IOC_QUEUE_WAIT, &args);
+}
+
+TEST(a_deadline_is_on_the_callers_clock)
+{
+	struct raw raw;
+
+	ASSERT_EQ(0, raw_open(&raw, endless_copy()) ?: raw_launch(&raw));
+	ASSERT_EQ(0, unshare(CLONE_NEWTIME));
+	ASSERT_TRUE(write_text("/proc/self/timens_offsets", "monotonic 86400 0"));
+	EXPECT_EQ(ETIME, IN_CHILD(wait_briefly(&raw)));
 }
 
 TEST_F(abi, mappings_are_shared_and_bounded)

@@ -150,6 +150,12 @@ TEST_F(admin, a_user_sees_only_their_own_clients)
 	EXPECT_TRUE(s.users[0].uid == BOB && s.users[0].committed_bytes == PAGE);
 	EXPECT_TRUE(s.clients[0].uid == BOB && s.clients[0].pid == getpid());
 	EXPECT_STREQ("admin", s.clients[0].name);
+
+	/* Bob's socket, in Alice's hands. */
+	ASSERT_EQ(0, setresuid(ALICE, ALICE, 0));
+	ASSERT_OK(sluice_admin_survey(admin, &s));
+	ASSERT_EQ(0, setresuid(0, 0, 0));
+	EXPECT_EQ(0, s.nr_users + s.nr_clients);
 }
 
 TEST_F(admin, events_say_what_went_wrong_and_for_whom)
@@ -171,6 +177,19 @@ TEST_F(admin, events_say_what_went_wrong_and_for_whom)
 	ASSERT_OK(sluice_admin_destroy(self->admin, 1));
 	ASSERT_TRUE(await_event(self->admin, SLUICE_EVENT_DEVICE_REMOVED, &event));
 	EXPECT_TRUE(event.device == 1 && event.client == SLUICE_UNSET);
+}
+
+TEST_F(admin, a_user_cannot_crowd_events_out)
+{
+	struct sluice_device_event event;
+	struct sluice_buffer *buffer;
+
+	ASSERT_LE(0, sluice_admin_listen(self->admin));
+	ASSERT_OK(sluice_buffer_create(open_as(BOB), GiB, &buffer));
+	for (int i = 0; i < 500; i++)
+		ASSERT_EQ(-ENOMEM, sluice_buffer_commit(buffer, 0, GiB));
+	ASSERT_OK(sluice_admin_destroy(self->admin, 1));
+	EXPECT_TRUE(await_event(self->admin, SLUICE_EVENT_DEVICE_REMOVED, &event));
 }
 
 TEST_F(admin, there_is_a_most_devices)
