@@ -133,9 +133,15 @@ static int on_record(struct nl_msg *message, void *user)
 	return NL_OK;
 }
 
+/* An acknowledgement and the end of a dump both start with a status. */
 static int on_done(struct nl_msg *message, void *user)
 {
-	((struct answer *)user)->done = true;
+	int status = *(const int *)nlmsg_data(nlmsg_hdr(message));
+	struct answer *answer = user;
+
+	if (status < 0)
+		answer->err = sluice_fail(status, "netlink: %s", strerror(-status));
+	answer->done = true;
 	return NL_STOP;
 }
 
@@ -229,7 +235,9 @@ static int exchange(struct sluice_admin *admin, struct nl_msg *message, struct a
 	nl_socket_modify_err_cb(socket, NL_CB_CUSTOM, on_refusal, answer);
 	while (err >= 0 && !answer->done)
 		err = nl_recvmsgs_default(socket);
-	return answer->err ?: err < 0 ? netlink_fail(err) : 0;
+	if (answer->err)
+		return answer->err;
+	return err < 0 ? netlink_fail(err) : 0;
 }
 
 static int change(struct sluice_admin *admin, struct nl_msg *message)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
  * What a back end provides. It embeds each of these objects at the start of its own; the front
- * (device.c, buffer.c, sdma.c) allocates them zeroed and checks the arguments that it can.
+ * (device.c, buffer.c, queue.c) allocates them zeroed and checks the arguments that it can.
  */
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H

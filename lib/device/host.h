@@ -4,6 +4,7 @@
 #define DEVICE_HOST_H
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "device/device.h"
 
@@ -15,8 +16,8 @@ struct host_device {
 	uint64_t capacity; /* total_bytes when the device was opened */
 	pthread_mutex_t lock; /* everything below, and all that changes in the device's objects */
 	struct sluice_usage usage;
-	struct host_launch *launches; /* all in flight */
-	struct host_launch *first_ready, *last_ready;
+	LIST_HEAD(, host_launch) launches; /* all in flight */
+	STAILQ_HEAD(, host_launch) ready;
 	pthread_cond_t work; /* a launch is ready, or the device is closing */
 	unsigned int max_threads, nr_threads, nr_idle;
 	pthread_t threads[HOST_MAX_THREADS];

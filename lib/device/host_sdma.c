@@ -19,8 +19,8 @@
 #define BYPASS_BYTES (16 * MiB)
 
 struct host_launch {
-	struct host_launch *next, **link; /* in the device's list of launches */
-	struct host_launch *next_ready;
+	LIST_ENTRY(host_launch) node;
+	STAILQ_ENTRY(host_launch) ready_node;
 	bool listed; /* as ready */
 	struct host_queue *queue;
 	struct host_context *context;
@@ -79,11 +79,12 @@ void host_context_destroy(struct sluice_context *base)
 
 bool host_is_held(struct host_buffer *buffer, uint64_t start, uint64_t end)
 {
-	const struct host_launch *launch = to_host(buffer->base.device)->launches;
+	const struct host_launch *launch;
 
-	while (launch && !sdma_run_touches(&launch->run, buffer, start, end))
-		launch = launch->next;
-	return launch;
+	LIST_FOREACH(launch, &to_host(buffer->base.device)->launches, node)
+		if (sdma_run_touches(&launch->run, buffer, start, end))
+			return true;
+	return false;
 }
 
 static void hold(struct host_device *host, struct host_launch *launch)
@@ -91,18 +92,12 @@ static void hold(struct host_device *host, struct host_launch *launch)
 	launch->context->refs++;
 	for (u32 i = 0; i < launch->context->core.nr_slots; i++)
 		((struct host_buffer *)launch->run.slots[i].buffer)->refs++;
-	launch->link = &host->launches;
-	launch->next = host->launches;
-	if (launch->next)
-		launch->next->link = &launch->next;
-	host->launches = launch;
+	LIST_INSERT_HEAD(&host->launches, launch, node);
 }
 
 static void let_go(struct host_launch *launch)
 {
-	*launch->link = launch->next;
-	if (launch->next)
-		launch->next->link = launch->link;
+	LIST_REMOVE(launch, node);
 	for (u32 i = 0; i < launch->context->core.nr_slots; i++)
 		host_buffer_put(launch->run.slots[i].buffer);
 	context_put(launch->context);
@@ -136,12 +131,7 @@ static void list_ready(struct host_device *host, struct host_launch *launch)
 	if (launch->listed)
 		return;
 	launch->listed = true;
-	launch->next_ready = NULL;
-	if (host->first_ready)
-		host->last_ready->next_ready = launch;
-	else
-		host->first_ready = launch;
-	host->last_ready = launch;
+	STAILQ_INSERT_TAIL(&host->ready, launch, ready_node);
 }
 
 static void wake_thread(struct host_device *host)
@@ -192,12 +182,12 @@ static void finish_pieces(struct sdma_run *run, struct sdma_piece *pieces, u32 c
 /* Give the first ready launch its turn. Drops the lock while it copies. */
 static void serve(struct host_device *host)
 {
-	struct host_launch *launch = host->first_ready;
+	struct host_launch *launch = STAILQ_FIRST(&host->ready);
 	struct sdma_piece pieces[BATCH_PIECES];
 	struct sdma_run *run = &launch->run;
 	u32 count;
 
-	host->first_ready = launch->next_ready;
+	STAILQ_REMOVE_HEAD(&host->ready, ready_node);
 	launch->listed = false;
 	if (monotonic_ns() > launch->deadline_ns)
 		sdma_run_stop(run, -ETIMEDOUT);
@@ -205,7 +195,7 @@ static void serve(struct host_device *host)
 	if (count) {
 		if (sdma_run_ready(run))
 			list_ready(host, launch);
-		if (host->first_ready)
+		if (!STAILQ_EMPTY(&host->ready))
 			wake_thread(host);
 		pthread_mutex_unlock(&host->lock);
 		copy_pieces(run, pieces, count);
@@ -224,7 +214,7 @@ static void *copy_thread(void *arg)
 
 	pthread_mutex_lock(&host->lock);
 	while (!host->closing) {
-		if (host->first_ready) {
+		if (!STAILQ_EMPTY(&host->ready)) {
 			serve(host);
 			continue;
 		}
@@ -297,17 +287,17 @@ static int submit(struct host_device *host, struct host_launch *launch,
 {
 	struct sdma_queue *queue = &launch->queue->core;
 	struct sdma_run *run = &launch->run;
-	bool head = !sdma_queue_head(queue), small = sdma_run_is_brief(run, INLINE_BYTES);
+	bool head = !sdma_queue_head(queue), at_once = head && sdma_run_is_brief(run, INLINE_BYTES);
 	int err = check_committed(run, &reply->refusal);
 
 	if (err)
 		return err;
-	if (!(head && small) && !host->nr_threads) {
+	if (!at_once && !host->nr_threads) {
 		err = start_thread(host);
 		if (err)
 			return sluice_fail(err, "cannot start a thread: %s", strerror(-err));
 	}
-	if (!(head && small))
+	if (!at_once)
 		sdma_run_start(run);
 	err = sdma_queue_push(queue, run, &reply->refusal);
 	if (err)
@@ -315,11 +305,11 @@ static int submit(struct host_device *host, struct host_launch *launch,
 	reply->ticket = run->result.ticket;
 	host->usage.ioctl_launches++;
 	hold(host, launch);
-	if (head && small)
+	if (at_once)
 		run_inline(host, launch);
 	else if (head)
 		start(host, launch);
-	if (host->first_ready)
+	if (!STAILQ_EMPTY(&host->ready))
 		pthread_cond_signal(&host->work);
 	return 0;
 }
@@ -448,6 +438,7 @@ void host_sdma_init(struct host_device *host)
 	if (!threads)
 		threads = sched_getaffinity(0, sizeof(cpus), &cpus) ? 4 : min(CPU_COUNT(&cpus), 4);
 	host->max_threads = min(threads, HOST_MAX_THREADS);
+	STAILQ_INIT(&host->ready);
 	pthread_cond_init(&host->work, NULL);
 }
 

@@ -85,6 +85,7 @@ self_test() {
 	echo 16384 >/sys/module/fakedma/parameters/fail_length
 	trap 'echo 0 >/sys/module/fakedma/parameters/fail_length' EXIT
 	exits 1 'a copy of 16 KiB: .*engine reported an error' device test
+	exits 1 ' faulty$' device test
 }
 
 check 'a device of each kind' each_pool

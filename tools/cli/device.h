@@ -41,10 +41,17 @@ struct settings {
 /* device_settings.c */
 extern const struct argp_option pool_options[], change_options[];
 int device_number(const char *text, uint32_t *device);
+const struct argp_option *settings_find(const char *name, int key);
 int settings_set(struct settings *settings, enum setting key, const char *value);
 int settings_check(const struct settings *settings);
+
+/* device_change.c */
 int settings_create(struct sluice_admin *admin, const struct settings *settings, uint32_t *device);
 int settings_change(struct sluice_admin *admin, const struct settings *settings, uint32_t device);
+int settings_apply(struct sluice_admin *admin, const struct sluice_survey *survey,
+		   const struct settings *settings);
+
+/* device_file.c */
 int settings_apply_file(struct sluice_admin *admin, const char *path);
 
 /* device_show.c. A @device of SLUICE_UNSET is all. */

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "device.h"
 
 static const char *const pools[] = { "system", "carve-out", "bar" };
@@ -245,14 +246,6 @@ int device_list(struct sluice_admin *admin, uint32_t device, bool json)
 	return 0;
 }
 
-static double now(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 /* Both lists are in the order of the clients' numbers. */
 static void add_rates(json_t *clients, const json_t *before, double seconds)
 {
@@ -292,27 +285,27 @@ static void print_line(const json_t *object)
 int device_top(struct sluice_admin *admin, uint32_t device, int64_t count, int64_t seconds,
 	       bool json)
 {
-	double then = now(CLOCK_MONOTONIC);
+	uint64_t then = monotonic_ns();
 	json_t *before = NULL, *all;
 	int err = survey_json(admin, device, &before);
 
 	for (int64_t i = 0; !err && i < count && !fflush(stdout); i++) {
-		double start = then;
+		uint64_t start = then;
 
 		sleep(seconds);
-		then = now(CLOCK_MONOTONIC);
+		then = monotonic_ns();
 		err = survey_json(admin, device, &all);
 		if (err)
 			break;
 		add_rates(json_object_get(all, "clients"), json_object_get(before, "clients"),
-			  then - start);
+			  (double)(then - start) / 1e9);
 		if (json) {
 			print_line(all);
 		} else {
-			fputs(isatty(STDOUT_FILENO) && count > 1 ? "\033[H\033[J" :
-			      i					 ? "\n" :
-								   "",
-			      stdout);
+			if (count > 1 && isatty(STDOUT_FILENO))
+				fputs("\033[H\033[J", stdout);
+			else if (i)
+				putchar('\n');
 			print_table(all, "devices", device_columns);
 			print_table(all, "clients", client_columns);
 		}
@@ -323,11 +316,12 @@ int device_top(struct sluice_admin *admin, uint32_t device, int64_t count, int64
 	return err;
 }
 
-static void print_event(const struct sluice_device_event *e, bool json)
+static void print_event(const struct sluice_device_event *e, struct timespec now, bool json)
 {
-	json_t *object = json_pack("{sf ss so so so so so so so}", "time", now(CLOCK_REALTIME),
-				   "event", NAME_OF(events, e->kind), "device", number(e->device),
-				   "client", optional(e->client), "uid", optional(e->uid), "user",
+	double time = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	json_t *object = json_pack("{sf ss so so so so so so so}", "time", time, "event",
+				   NAME_OF(events, e->kind), "device", number(e->device), "client",
+				   optional(e->client), "uid", optional(e->uid), "user",
 				   user_name(e->uid), "pid", optional(e->pid), "name",
 				   text(e->name), "bytes",
 				   e->bytes ? number(e->bytes) : json_null());
@@ -336,7 +330,7 @@ static void print_event(const struct sluice_device_event *e, bool json)
 	if (json) {
 		print_line(object);
 	} else {
-		strftime(clock, sizeof(clock), "%F %T", localtime(&(time_t){ time(NULL) }));
+		strftime(clock, sizeof(clock), "%F %T", localtime(&now.tv_sec));
 		printf("%s sluice%u %s", clock, e->device, NAME_OF(events, e->kind));
 		if (*e->name)
 			printf(": %s", cell(object, "name").s);
@@ -351,6 +345,7 @@ static void print_event(const struct sluice_device_event *e, bool json)
 int device_events(struct sluice_admin *admin, uint32_t device, int64_t count, bool json)
 {
 	struct sluice_device_event event;
+	struct timespec now;
 	int err = sluice_admin_listen(admin);
 
 	if (err < 0)
@@ -363,7 +358,8 @@ int device_events(struct sluice_admin *admin, uint32_t device, int64_t count, bo
 		} else if (err) {
 			return err;
 		} else if (device == SLUICE_UNSET || device == event.device) {
-			print_event(&event, json);
+			clock_gettime(CLOCK_REALTIME, &now);
+			print_event(&event, now, json);
 			count--;
 		}
 	}

@@ -126,8 +126,8 @@ static void test_close(struct test *t)
 }
 
 /* Channels take turns, so each must have had a part in the verified copies, and no trouble. */
-static int judge_channel(const struct sluice_channel_record *c, const struct sluice_survey *before,
-			 json_t *rows, bool json)
+static const char *judge_channel(const struct sluice_channel_record *c,
+				 const struct sluice_survey *before, json_t *rows, bool json)
 {
 	struct sluice_channel_record old = {};
 	const char *verdict = "ok";
@@ -145,7 +145,7 @@ static int judge_channel(const struct sluice_channel_record *c, const struct slu
 	if (!json)
 		printf("%-12s %10s  %s\n", c->name,
 		       sluice_size_text(c->engine_bytes - old.engine_bytes).s, verdict);
-	return strcmp(verdict, "ok") ? sluice_fail(-EIO, "%s is %s", c->name, verdict) : 0;
+	return verdict;
 }
 
 static int test_sizes(struct test *t, uint64_t max_size, json_t *rows, bool json)
@@ -171,9 +171,16 @@ int device_test(struct sluice_admin *admin, uint32_t device, uint64_t max_size, 
 		err = test_sizes(&t, max_size, sizes, json);
 		err = sluice_admin_survey(admin, &after) ?: err;
 	}
-	for (size_t i = 0; i < after.nr_channels; i++)
-		if (after.channels[i].device == device)
-			err = err ?: judge_channel(&after.channels[i], &before, channels, json);
+	for (size_t i = 0; i < after.nr_channels; i++) {
+		const struct sluice_channel_record *c = &after.channels[i];
+		const char *verdict;
+
+		if (c->device != device)
+			continue;
+		verdict = judge_channel(c, &before, channels, json);
+		if (!err && strcmp(verdict, "ok") != 0)
+			err = sluice_fail(-EIO, "%s is %s", c->name, verdict);
+	}
 	if (!err && !json && !t.flags)
 		puts("The device has no DMA channel, so the CPU made these copies.");
 	if (json)
