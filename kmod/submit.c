@@ -4,7 +4,7 @@
  *
  * A lone small copy has a budget of 3,000 instructions ("make bench-sdma"). That is the reason for
  * sluice_client.recent (it saves about 400), sluice_queue.spare (200), sluice_buffer.low (200),
- * sluice_get_words() (200) and sdma_context.plain (400).
+ * sluice_get_words() (200), sluice_put_words() (70) and sdma_context.plain (400).
  */
 #include "launch.h"
 #include "trace.h"
@@ -52,6 +52,25 @@ static __always_inline bool sluice_get_words(void *to, const void __user *from, 
 	return false;
 fault:
 	user_read_access_end();
+	return true;
+}
+
+/* copy_to_user(), likewise. */
+static __always_inline bool sluice_put_words(void __user *to, const void *from, size_t size)
+{
+	if (!user_write_access_begin(to, size))
+		return true;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < size; i += sizeof(u64)) {
+		u64 word;
+
+		memcpy(&word, from + i, sizeof(word));
+		unsafe_put_user(word, (u64 __user *)(to + i), fault);
+	}
+	user_write_access_end();
+	return false;
+fault:
+	user_write_access_end();
 	return true;
 }
 
@@ -320,7 +339,7 @@ int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args
 		args.reply.refusal = (struct sluice_refusal){};
 		err = -ENODEV;
 	}
-	if (copy_to_user(&user->reply, &args.reply, sizeof(args.reply)) && err)
+	if (sluice_put_words(&user->reply, &args.reply, sizeof(args.reply)) && err)
 		err = -EFAULT;
 	if (pending && !err && !args.reply.succeeded) {
 		*pending = (struct sluice_pending){ queue, args.reply.ticket };
