@@ -13,7 +13,9 @@ SCRIPT_TESTS := $(patsubst selftests/%,%,$(wildcard selftests/*/*.sh selftests/m
 TESTS := $(filter $(T) $(T:=.sh) $(T:=.py),$(C_TESTS) $(SCRIPT_TESTS))
 IO_TESTS := $(filter $(IO_PATTERNS),$(C_TESTS))
 
-test_programs = $(addprefix $(O)/selftests/,$(filter $(1),$(filter $(C_TESTS),$(TESTS))))
+# What the chosen scripts run is built too.
+BUILT_TESTS := $(TESTS) $(if $(filter kmod/channel_kinds.sh,$(TESTS)),lib/sdma_random)
+test_programs = $(addprefix $(O)/selftests/,$(sort $(filter $(1),$(filter $(C_TESTS),$(BUILT_TESTS)))))
 
 KSELFTEST_CPPFLAGS := -isystem selftests/include -isystem $(O)/cache/linux-tools/tools/testing/selftests
 

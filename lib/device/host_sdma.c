@@ -5,11 +5,11 @@
  */
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "device/host.h"
 
 #define INLINE_BYTES (64 * KiB)
@@ -106,24 +106,12 @@ static void let_go(struct host_launch *launch)
 
 static void *copy_thread(void *arg);
 
-/* The program's signals are not for our threads. */
 static int start_thread(struct host_device *host)
 {
-	pthread_t *thread = &host->threads[host->nr_threads];
-	sigset_t all, old;
-	int err;
+	int err = thread_start(&host->threads[host->nr_threads], "sluice-copy", copy_thread, host);
 
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV);
-	sigdelset(&all, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(thread, NULL, copy_thread, host);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (err)
-		return -err;
-	pthread_setname_np(*thread, "sluice-copy");
-	host->nr_threads++;
-	return 0;
+	host->nr_threads += !err;
+	return err;
 }
 
 static void list_ready(struct host_device *host, struct host_launch *launch)
@@ -295,7 +283,7 @@ static int submit(struct host_device *host, struct host_launch *launch,
 	if (!at_once && !host->nr_threads) {
 		err = start_thread(host);
 		if (err)
-			return sluice_fail(err, "cannot start a thread: %s", strerror(-err));
+			return err;
 	}
 	if (!at_once)
 		sdma_run_start(run);

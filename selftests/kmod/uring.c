@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Launches on the program's own ring, and on a machine that has none. */
-#include <glob.h>
 #include <liburing.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "kmod.h"
+#include "admin.h"
 
 FIXTURE(uring)
 {
@@ -143,20 +142,10 @@ TEST_F(uring, user_data_is_the_programs)
 	EXPECT_EQ(0, memcmp(self->rig.to, self->rig.from, MiB));
 }
 
-static bool has_io_worker(void)
+/* Each test is a process of one thread, until io_uring starts a worker. */
+static int64_t threads(void)
 {
-	char name[16] = "";
-	glob_t found = {};
-
-	glob("/proc/self/task/*/comm", 0, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc && strcmp(name, "iou-wrk"); i++) {
-		int fd = open(found.gl_pathv[i], O_RDONLY);
-
-		name[max(read(fd, name, 7), 0)] = 0;
-		close(fd);
-	}
-	globfree(&found);
-	return !strcmp(name, "iou-wrk");
+	return read_key("/proc/self/status", "Threads:");
 }
 
 /* Descriptors that take their slicing from the launch are checked for overlap each time. */
@@ -173,7 +162,7 @@ TEST_F(uring, a_long_check_goes_to_a_worker)
 	ASSERT_OK(prepare(self, 0, 1, 0));
 	ASSERT_EQ(1, io_uring_submit(&self->ring));
 	ASSERT_OK(next_status(&self->ring));
-	ASSERT_FALSE(has_io_worker());
+	ASSERT_EQ(1, threads());
 
 	sluice_context_destroy(self->copy);
 	ASSERT_OK(sluice_context_create(rig->device, descs, 65, NULL, 0, &self->copy));
@@ -182,7 +171,7 @@ TEST_F(uring, a_long_check_goes_to_a_worker)
 	memset(self->ring.sq.sqes, 0, 2 * sizeof(struct io_uring_sqe));
 	ASSERT_OK(next_status(&self->ring));
 	EXPECT_EQ(0, memcmp(rig->to, rig->from, 6500));
-	EXPECT_TRUE(EVENTUALLY(has_io_worker()));
+	EXPECT_LT(1, threads());
 
 	/* The library's own ring waits for the worker's answer, and launches only once. */
 	ASSERT_OK(rig_open(&by_ring, false));

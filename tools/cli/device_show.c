@@ -33,12 +33,7 @@ static json_t *quota(uint64_t bytes)
 /* A program chooses its own name, which need not be UTF-8. */
 static json_t *text(const char *bytes)
 {
-	json_t *string = *bytes ? json_string(bytes) : json_null();
-	char ascii[SLUICE_NAME_SIZE] = {};
-
-	for (size_t i = 0; !string && bytes[i]; i++)
-		ascii[i] = (char)(bytes[i] & 0x80 ? '?' : bytes[i]);
-	return string ?: json_string(ascii);
+	return *bytes ? json_text(bytes) : json_null();
 }
 
 static json_t *user_name(uint32_t uid)
