@@ -138,8 +138,10 @@ TEST(more_files_gain_no_more_threads)
 	for (size_t i = 0; i < ARRAY_SIZE(raws); i++)
 		ASSERT_EQ(0, queue_slow_launches(&raws[i]));
 	for (int i = 0; i < 5; i++) {
+		int64_t now = read_key("/proc/stat", "procs_running");
+
+		running = min(running, now);
 		usleep(50000);
-		running = min(running, read_key("/proc/stat", "procs_running"));
 	}
 	EXPECT_TRUE(running > 0 && running < 12) TH_LOG("%" PRId64 " threads run", running);
 	for (size_t i = 0; i < ARRAY_SIZE(raws); i++)
