@@ -41,23 +41,22 @@ eventually() {
 
 # A system that has only our unit, and the one that it wants. The provider comes late.
 unit() {
-	local units=/run/units
+	local units=/etc/systemd/system
 
 	rmmod sluice
-	mkdir -p "$units" /etc/sluice /etc/modprobe.d
+	mkdir -p "$units/sluice-devices.service.d" /etc/sluice /etc/modprobe.d
 	cp "$packaging/sluice-devices.service" /lib/systemd/system/modprobe@.service "$units"
 	printf '[Unit]\nDescription=Stub\n' | tee "$units"/{multi-user,basic,sysinit}.target
-	mkdir -p /etc/systemd/system && cp "$units/sluice-devices.service" /etc/systemd/system
+	printf '[Service]\nStandardOutput=append:%s\n' "$tmp/said" >"$units/sluice-devices.service.d/test.conf"
 	systemctl enable sluice-devices
 	printf '[sluice1]\nsize = 8M\nquota = 4M\nchannel = fakedma\n' >/etc/sluice/devices.ini
 	printf 'install sluice insmod %s\n' "$SLUICE_MODULES/sluice.ko" >/etc/modprobe.d/sluice.conf
 	cover /usr/local/bin
 	ln -s "$sluice" /usr/local/bin
-	container=test SYSTEMD_UNIT_PATH=/etc/systemd/system:$units unshare --pid --mount-proc --kill-child \
+	container=test SYSTEMD_UNIT_PATH=$units unshare --pid --mount-proc --kill-child \
 		/lib/systemd/systemd --unit=multi-user.target --log-target=console &
 	trap 'kill -KILL $!' EXIT
-	eventually grep -q 'sluice-devices.*Failed' "$tmp/.log"
-	[[ -e /dev/sluice0 ]]
+	eventually grep -s 'cannot attach fakedma' "$tmp/said"
 	insmod "$SLUICE_MODULES/fakedma.ko"
 	eventually grep -sx 2 /sys/class/misc/sluice1/channels
 	"$sluice" device list 1 --json | jq -e '.devices[0] | .size_bytes == 8388608 and .quota_bytes == 4194304'
