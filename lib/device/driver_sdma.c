@@ -72,7 +72,7 @@ static inline void fill_sqe(struct io_uring_sqe *sqe, struct sluice_device *devi
 	const struct sluice_uring_cmd payload = { (uintptr_t)args, sizeof(*args), flags };
 
 	io_uring_prep_rw(IORING_OP_URING_CMD, sqe, to_driver(device)->fd, NULL, 0, 0);
-	sqe->cmd_op = SLUICE_URING_LAUNCH | SLUICE_URING_CHECK(payload.args);
+	sqe->cmd_op = SLUICE_URING_LAUNCH;
 	memcpy((char *)sqe + offsetof(struct io_uring_sqe, cmd), &payload, sizeof(payload));
 }
 
@@ -81,6 +81,8 @@ void driver_prepare(const struct sluice_launch *launch, struct sluice_request *r
 {
 	name_objects(to_driver_queue(request->queue), launch, &request->args, request->bindings);
 	fill_sqe(sqe, request->queue->device, &request->args, 0);
+	/* The caller may link it. */
+	sqe->cmd_op |= SLUICE_URING_CHECK((uintptr_t)&request->args);
 	io_uring_sqe_set_data(sqe, request);
 }
 
