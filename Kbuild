@@ -9,7 +9,7 @@ ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj)/kmod
 
 # Distributions backport, so a version number does not tell which interfaces a kernel has.
 probes := VM_FLAGS_SET EVENTFD_SIGNAL_ONE URING_CMD_H PFN_T_H URING_TW_REQ DMA_BUF_UNLOCKED \
-	IMPORT_NS_STRING PIN_WITHOUT_VMAS URING_DONE_THREE URING_CMD_SQE
+	IMPORT_NS_STRING PIN_WITHOUT_VMAS URING_DONE_THREE URING_CMD_POINTER
 
 quiet_cmd_probe = PROBE   $@
       cmd_probe = for name in $(probes); do \

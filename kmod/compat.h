@@ -41,18 +41,15 @@ static inline void io_uring_cmd_mark_cancelable(struct io_uring_cmd *cmd, unsign
 }
 #endif
 
-#ifdef HAVE_URING_CMD_SQE
-#define uring_cmd_payload(command) ((const void *)(command)->sqe->cmd)
-#else
+#ifdef HAVE_URING_CMD_POINTER
 #define uring_cmd_payload(command) ((command)->cmd)
+#else
+#define uring_cmd_payload(command) ((const void *)(command)->sqe->cmd)
 #endif
 
-/* Later kernels set this flag themselves when a command returns -EAGAIN. */
-#ifdef IORING_URING_CMD_REISSUE
-#define uring_cmd_mark_reissue(cmd) ((void)0)
-#else
+/* A flag that these kernels clear for each command, and never set. */
+#ifndef IORING_URING_CMD_REISSUE
 #define IORING_URING_CMD_REISSUE BIT(29)
-#define uring_cmd_mark_reissue(cmd) ((cmd)->flags |= IORING_URING_CMD_REISSUE)
 #endif
 
 /* DEFINE_URING_TASK() makes the task work @name, which calls @fn(cmd, issue_flags). */

@@ -7,7 +7,7 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 
-#if defined(PROBE_URING_CMD_H) || __has_include(<linux/io_uring/cmd.h>)
+#if defined(PROBE_URING_CMD_H) || defined(PROBE_URING_DONE_THREE)
 #include <linux/io_uring/cmd.h>
 #endif
 #ifdef PROBE_PFN_T_H
@@ -25,8 +25,8 @@ static void __maybe_unused probe(void *object)
 #ifdef PROBE_URING_TW_REQ
 	BUILD_BUG_ON(!sizeof(struct io_tw_req));
 #endif
-#ifdef PROBE_URING_CMD_SQE
-	BUILD_BUG_ON(!sizeof_field(struct io_uring_cmd, sqe));
+#ifdef PROBE_URING_CMD_POINTER
+	BUILD_BUG_ON(!sizeof_field(struct io_uring_cmd, cmd));
 #endif
 #ifdef PROBE_PIN_WITHOUT_VMAS
 	pin_user_pages(0, 0, 0, object);

@@ -120,7 +120,7 @@ int sluice_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 	err = sluice_launch_submit(client, u64_to_user_ptr(payload->args), payload->size, flags,
 				   payload->flags & SLUICE_URING_NO_WAIT ? NULL : &pending);
 	if (err == -EAGAIN) {
-		uring_cmd_mark_reissue(cmd);
+		cmd->flags |= IORING_URING_CMD_REISSUE;
 	} else if (err == -EIOCBQUEUED) {
 		sluice_uring_defer(cmd, issue_flags, pending.queue, pending.ticket);
 		sluice_object_put(&pending.queue->object);
