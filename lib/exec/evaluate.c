@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Evaluation: the walk with sizes in place of memory. */
-#include <search.h>
-
+#include "base/tree.h"
 #include "exec/session.h"
 
 /* The report's own memory. */
@@ -354,10 +353,6 @@ static int evaluate(struct evaluation *e, const struct sluice_view *inputs)
 	return finish_report(e, results);
 }
 
-static void keep(void *recipe)
-{
-}
-
 static int make_report(struct evaluation *e, const struct sluice_view *inputs,
 		       struct sluice_report **report)
 {
@@ -370,7 +365,7 @@ static int make_report(struct evaluation *e, const struct sluice_view *inputs,
 	e->report = &held->report;
 	e->arena = &held->arena;
 	err = evaluate(e, inputs);
-	tdestroy(e->recipes, keep);
+	tree_clear(&e->recipes);
 	for (struct plan *plan = plan_cache_take(&e->plans, NULL), *next; plan; plan = next) {
 		next = plan->next;
 		plan_destroy(plan);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* A graph's life: creating, finishing and destroying it. */
-#include <search.h>
-
+#include "base/tree.h"
 #include "graph/graph.h"
 
 int sluice_graph_create(const char *name, struct sluice_graph **result)
@@ -36,16 +35,6 @@ int sluice_graph_create_body(struct sluice_graph *parent, struct sluice_graph **
 	return arena_append(&root->arena, &root->bodies, *body);
 }
 
-static void keep(void *tensor)
-{
-}
-
-static void forget_names(struct sluice_graph *graph)
-{
-	tdestroy(graph->names, keep);
-	graph->names = NULL;
-}
-
 struct sluice_graph *graph_get(const struct sluice_graph *graph)
 {
 	graph->root->references++;
@@ -57,8 +46,8 @@ void sluice_graph_destroy(struct sluice_graph *graph)
 	if (!graph || graph->parent || --graph->references)
 		return;
 	for (size_t i = 0; i < graph->bodies.count; i++)
-		forget_names(graph->bodies.at[i]);
-	forget_names(graph);
+		tree_clear(&graph->bodies.at[i]->names);
+	tree_clear(&graph->names);
 	source_files_close(&graph->files);
 	arena_release(&graph->arena);
 	free(graph);
@@ -103,7 +92,7 @@ int sluice_graph_finish(struct sluice_graph *graph)
 		}
 	}
 	find_last_uses(graph);
-	forget_names(graph);
+	tree_clear(&graph->names);
 	graph->is_finished = true;
 	return 0;
 }
