@@ -51,12 +51,11 @@ void reduction_region(const struct sluice_node *node, struct sluice_cuts *cuts,
 		kept += !reduced || reduction->keepdims;
 	}
 	cuts->work = reduction->count;
-	/* Where the innermost axis stays, a narrow box would read memory in short pieces. */
 	cuts->least = clamp(1024 / max(reduction->count, 1), 1, 64);
 	for (int a = 0; a < node->in->shape.rank; a++) {
 		if (!(reduction->mask & BIT(a)) && node->in->shape.dim[a] > 1 &&
 		    node->in->stride[a] == 1)
-			cuts->least = 512;
+			cuts->least = FEWEST_COLUMNS;
 	}
 }
 

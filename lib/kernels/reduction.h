@@ -5,6 +5,9 @@
 
 #include "kernels/family.h"
 
+/* In a box, where the innermost axis stays: with fewer, it reads memory in short pieces. */
+#define FEWEST_COLUMNS 1024
+
 /* Of ReduceMax and ReduceMin. */
 #define ORDERED_TYPES (WORD_TYPES | SLUICE_TYPE(I8) | SLUICE_TYPE(U8) | SLUICE_TYPE(BOOL))
 

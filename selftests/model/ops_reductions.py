@@ -80,8 +80,9 @@ def test_reductions(c):
 @differential
 def test_long_reductions_to_few_values(c):
     forms = [((1 << 18,), [0]), ((3, 131, 2, 2016), [1, 3]), ((7, 520, 3, 80), [0, 1, 3])]
+    forms += [((600, 450), [0]), ((2, 90, 1500), [0, 2])]
     for i, name in enumerate(REDUCTIONS):
-        shape, axes = forms[i % 3]
+        shape, axes = forms[i % len(forms)]
         x = c.tensor(F64, shape, *((0.999, 1.001) if name == "Prod" else (0.1, 4)))
         c.add("Reduce" + name, [x, ints(*axes)], keepdims=i % 2)
     x = c.tensor(F16, (520, 520), 100, 200)

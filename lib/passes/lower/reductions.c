@@ -46,16 +46,18 @@ static int64_t choose_parts(const struct sluice_node *node, int *axis)
 {
 	const struct reduction *reduction = node->params;
 	const struct sluice_shape *x = &node->in->shape;
+	int64_t boxes = sluice_shape_count(&node->out->shape) /
+			(reduction->mask & BIT(0) ? FEWEST_COLUMNS : 1);
 
-	if (reduction->count < LONG_REDUCTION ||
-	    sluice_shape_count(&node->out->shape) >= FEWEST_PARTS || x->rank == SLUICE_MAX_RANK)
+	if (sluice_shape_count(x) < LONG_REDUCTION || reduction->count < SHORTEST_PART ||
+	    boxes >= FEWEST_PARTS || x->rank == SLUICE_MAX_RANK)
 		return 1;
 	for (*axis = 0; *axis < x->rank; ++*axis) {
 		int64_t size = reduction->mask & BIT(*axis) ? x->dim[*axis] : 0;
 
 		if (size >= FEWEST_PARTS && reduction->count / size >= SHORTEST_PART)
 			return size;
-		for (int64_t parts = min(size, 16 * FEWEST_PARTS); parts >= FEWEST_PARTS; parts--) {
+		for (int64_t parts = min(size, 4 * FEWEST_PARTS); parts >= FEWEST_PARTS; parts--) {
 			if (size % parts == 0)
 				return parts;
 		}
@@ -78,7 +80,7 @@ static int lower_reduction(struct lower *l)
 	if (err || sluice_dtype_kind(x->dtype) != 'f')
 		return err ?: stages->on_integers(l);
 	reduction_set_shape(&l->node);
-	parts = count_of(l->in[0]) ? choose_parts(&l->node, &axis) : 1;
+	parts = choose_parts(&l->node, &axis);
 	if (parts == 1)
 		return lower_keep(l);
 	memmove(&cut.dim[axis + 1], &cut.dim[axis], (cut.rank++ - axis) * sizeof(*cut.dim));
