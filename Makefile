@@ -23,10 +23,8 @@ say = $(if $(V),,@printf '  %-7s %s\n' $(1) $@)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 # gcc defines this itself, and clang does not.
 SANITIZE_FLAGS += $(if $(findstring address,$(SANITIZE)),-D__SANITIZE_ADDRESS__)
-# clang counts NULL + 0, the address of an empty tensor, as an overflow; and a Cast out of range,
-# which gives what the CPU gives.
-SANITIZE_FLAGS += $(if $(and $(SANITIZE),$(findstring clang,$(CC))),\
-	-fno-sanitize=pointer-overflow -fno-sanitize=float-cast-overflow)
+# clang counts NULL + 0, the address of an empty tensor, as an overflow.
+SANITIZE_FLAGS += $(if $(and $(SANITIZE),$(findstring clang,$(CC))),-fno-sanitize=pointer-overflow)
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers $(if $(CI)$(WERROR),-Werror)
 SLUICE_CPPFLAGS = -D_GNU_SOURCE -Ilib/include -Ilib -Iuapi -Ikmod -isystem $(O)/gen \
