@@ -59,8 +59,10 @@ static inline void locate(const struct frame *frame, const struct launch_operand
 		view->data = frame->local + operand->offset;
 		view_set_order(view, operand->window_order);
 	} else {
-		view->data = (char *)frame->job->part->bases[operand->slot] + operand->offset +
-			     skip * operand->element_size;
+		/* It may be NULL, or outside all memory, where pointer arithmetic may not go. */
+		uintptr_t base = (uintptr_t)frame->job->part->bases[operand->slot];
+
+		view->data = (void *)(base + operand->offset + skip * operand->element_size);
 	}
 }
 
