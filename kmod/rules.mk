@@ -47,8 +47,10 @@ $(O)/kmod/%/.built: $(MODULE_SOURCES) $(TEST_MODULE_SOURCES) $(O)/cache/kernel-%
 $(VM_KERNELS:%=module-%): module-%: $(O)/kmod/%/.built
 	@:
 
-sparse: $(O)/cache/kernel-6.12
-	$(call link_sources,$(O)/kmod/6.12)
-	+$(Q)$(call kbuild_all,6.12,$(O)/kmod/6.12,C=2)
+# Debian 12's sparse is too old for the newest kernel's headers.
+sparse: sparse-6.1 sparse-6.12
+sparse-6.1 sparse-6.12: sparse-%: $(O)/cache/kernel-%
+	$(call link_sources,$(O)/kmod/$*)
+	+$(Q)$(call kbuild_all,$*,$(O)/kmod/$*,C=2)
 
-.PHONY: sparse module no-module $(VM_KERNELS:%=module-%)
+.PHONY: sparse sparse-6.1 sparse-6.12 module no-module $(VM_KERNELS:%=module-%)
