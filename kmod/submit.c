@@ -325,12 +325,11 @@ int sluice_launch_submit(struct sluice_client *client, struct sluice_launch_args
 		err = sluice_get_words(&args, user, offsetof(typeof(args), reply)) ? -EFAULT : 0;
 	else
 		err = copy_struct_from_user(&args, sizeof(args), user, size);
+	/* Once the launch is queued, it is too late to say EFAULT. */
+	err = err ?: put_user(0, &user->reply.ticket);
 	if (err)
 		return err;
 	args.reply = (struct sluice_launch_reply){};
-	/* Once the launch is queued, it is too late to say EFAULT. */
-	if (sluice_put_words(&user->reply, &args.reply, sizeof(args.reply.ticket)))
-		return -EFAULT;
 	queue = sluice_object_get(client, args.queue, &sluice_queue_type);
 	if (queue)
 		err = sluice_launch_on(queue, &args, flags);
