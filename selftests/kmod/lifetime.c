@@ -130,6 +130,7 @@ static int queue_slow_launches(struct raw *raw)
 	return err;
 }
 
+/* Each file would otherwise have a thread. Up to 8 channels have one each as well. */
 TEST(more_files_gain_no_more_threads)
 {
 	int64_t running = INT64_MAX;
@@ -143,7 +144,7 @@ TEST(more_files_gain_no_more_threads)
 		running = min(running, now);
 		usleep(50000);
 	}
-	EXPECT_TRUE(running > 0 && running < 12) TH_LOG("%" PRId64 " threads run", running);
+	EXPECT_TRUE(running > 0 && running < 20) TH_LOG("%" PRId64 " threads run", running);
 	for (size_t i = 0; i < ARRAY_SIZE(raws); i++)
 		close(raws[i].fd);
 	EXPECT_TRUE(all_gone());
