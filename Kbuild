@@ -3,7 +3,8 @@
 obj-m := sluice.o
 sluice-y := $(addprefix kmod/,bar.o buffer.o carveout.o channel.o client.o context.o cpu.o device.o \
 	dma.o dmabuf.o dump.o import.o ioctl.o launch.o main.o mmap.o netlink.o pin.o pool.o queue.o \
-	sched.o submit.o uring.o usage.o core/check.o core/context.o core/queue.o core/run.o)
+	sched.o submit.o unbind.o uring.o usage.o core/check.o core/context.o core/queue.o \
+	core/run.o)
 
 ccflags-y := -I$(src)/uapi -I$(src)/kmod -I$(obj)/kmod
 

@@ -31,7 +31,7 @@ static bool sluice_channel_try_drain(struct sluice_channel *channel, unsigned lo
 }
 
 /* Returns once the engine holds no memory, however long a stuck one takes: nothing else is safe. */
-static void sluice_channel_release(struct sluice_channel *channel)
+void sluice_channel_release(struct sluice_channel *channel)
 {
 	mutex_lock(&channel->detach_lock);
 	if (channel->chan) {
@@ -44,16 +44,6 @@ static void sluice_channel_release(struct sluice_channel *channel)
 			     channel->name, 0);
 	}
 	mutex_unlock(&channel->detach_lock);
-}
-
-/* Holding a channel pins its provider's module, but not the provider's binding. */
-static int sluice_channel_notify(struct notifier_block *block, unsigned long action, void *dev)
-{
-	struct sluice_channel *channel = container_of(block, struct sluice_channel, unbind);
-
-	if (action == BUS_NOTIFY_UNBIND_DRIVER && dev == channel->provider)
-		sluice_channel_release(channel);
-	return NOTIFY_DONE;
 }
 
 /* idxd frees a channel when its work queue is disabled, and unbinds nothing that we can see. */
@@ -73,25 +63,18 @@ static int sluice_channel_is(struct device *class_dev, void *res, void *channel)
 static int sluice_channel_watch(struct sluice_channel *channel)
 {
 	struct sluice_channel **res = devres_alloc(sluice_channel_forget, sizeof(*res), GFP_KERNEL);
-	const struct device *provider = channel->provider;
-	int err;
 
 	if (!res)
 		return -ENOMEM;
 	*res = channel;
 	channel->class_dev = get_device(&channel->chan->dev->device);
 	devres_add(channel->class_dev, res);
-	if (!provider->bus)
-		return 0;
-	err = bus_register_notifier(provider->bus, &channel->unbind);
-	channel->watching = !err;
-	return err;
+	return sluice_unbind_watch(channel);
 }
 
 static void sluice_channel_unwatch(struct sluice_channel *channel)
 {
-	if (channel->watching)
-		bus_unregister_notifier(channel->provider->bus, &channel->unbind);
+	sluice_unbind_unwatch(channel);
 	if (!channel->class_dev)
 		return;
 	/* This finds nothing if the class device is being deleted, but the action then runs there. */
@@ -122,13 +105,27 @@ static struct sluice_channel *sluice_channel_new(struct sluice_device *sdev, str
 	channel->max_transfer = min3(max_transfer, dma_max_mapping_size(channel->dma_dev),
 				     (size_t)SLUICE_TURN_BYTES);
 	channel->provider = get_device(chan->device->dev);
-	channel->unbind.notifier_call = sluice_channel_notify;
+	kref_init(&channel->ref);
 	mutex_init(&channel->detach_lock);
 	init_completion(&channel->drained);
 	init_completion(&channel->forgotten);
 	INIT_LIST_HEAD(&channel->attachments);
 	sluice_dma_init(channel, sdev);
 	return channel;
+}
+
+static void sluice_channel_destroy(struct kref *ref)
+{
+	struct sluice_channel *channel = container_of(ref, struct sluice_channel, ref);
+
+	put_device(channel->provider);
+	mutex_destroy(&channel->detach_lock);
+	kvfree(channel);
+}
+
+void sluice_channel_put(struct sluice_channel *channel)
+{
+	kref_put(&channel->ref, sluice_channel_destroy);
 }
 
 static void sluice_channel_free(struct sluice_channel *channel)
@@ -140,9 +137,7 @@ static void sluice_channel_free(struct sluice_channel *channel)
 	mutex_lock(&sdev->config_lock);
 	xa_cmpxchg(&sdev->channels, channel->id, channel, NULL, 0);
 	mutex_unlock(&sdev->config_lock);
-	put_device(channel->provider);
-	mutex_destroy(&channel->detach_lock);
-	kvfree(channel);
+	sluice_channel_put(channel);
 }
 
 /* Takes over @chan, also on failure. */

@@ -4,7 +4,6 @@
 #define SLUICE_CHANNEL_H
 
 #include <linux/dmaengine.h>
-#include <linux/notifier.h>
 
 #include "launch.h"
 
@@ -45,10 +44,11 @@ struct sluice_channel {
 	atomic64_t bytes, done, errors, stalls;
 
 	struct device *provider;
-	struct notifier_block unbind;
+	struct sluice_bus *bus; /* the provider's, once it is watched */
+	struct list_head bus_node;
+	struct kref ref; /* the device's, and an unbinding's */
 	struct device *class_dev; /* the channel's own, which can go while its provider stays */
 	struct completion forgotten; /* by @class_dev */
-	bool watching; /* @unbind is registered */
 	struct mutex detach_lock; /* one detach at a time, and the second waits for the first */
 	bool leaving; /* set by the detacher */
 	struct completion drained;
@@ -66,6 +66,12 @@ struct sluice_channel {
 /* channel.c */
 struct dma_chan *sluice_request_memcpy(dma_filter_fn filter, void *data);
 enum sluice_channel_state sluice_channel_state(const struct sluice_channel *channel);
+void sluice_channel_release(struct sluice_channel *channel);
+void sluice_channel_put(struct sluice_channel *channel);
+
+/* unbind.c */
+int sluice_unbind_watch(struct sluice_channel *channel);
+void sluice_unbind_unwatch(struct sluice_channel *channel);
 
 /* dmabuf.c */
 bool sluice_dmabuf_locate(struct sluice_channel *channel, struct sluice_buffer *buffer,

@@ -41,6 +41,10 @@ static inline void io_uring_cmd_mark_cancelable(struct io_uring_cmd *cmd, unsign
 }
 #endif
 
+#ifndef IORING_URING_CMD_MULTISHOT
+#define IORING_URING_CMD_MULTISHOT 0
+#endif
+
 #ifdef HAVE_URING_CMD_POINTER
 #define uring_cmd_payload(command) ((command)->cmd)
 #else

@@ -404,7 +404,7 @@ static void sluice_dma_work(struct work_struct *work)
 	patience = sluice_dma_patience(channel);
 	if (patience != LONG_MAX)
 		queue_delayed_work(sluice_wq, &engine->work, max(patience, 1L));
-	else if (leaving && list_empty(&channel->jobs))
+	else if (leaving && !engine->working && list_empty(&channel->jobs))
 		complete(&channel->drained);
 }
 

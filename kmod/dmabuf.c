@@ -217,16 +217,21 @@ unlock:
 	return err;
 }
 
-/* Linux 6.11 and 6.12 map each small page of a udmabuf's huge page to its first. */
+/* Linux 6.11 and 6.12 map each small page of a udmabuf's huge page to its first, so show no tail. */
 static bool sluice_vmap_is_aliased(const struct dma_buf *dmabuf, const struct iosys_map *map)
 {
+	bool has_head = false;
+
 	if (strcmp(dmabuf->exp_name, "udmabuf"))
 		return false;
-	for (size_t at = PAGE_SIZE; at < dmabuf->size; at += PAGE_SIZE)
-		if (vmalloc_to_page(map->vaddr + at) ==
-		    vmalloc_to_page(map->vaddr + at - PAGE_SIZE))
-			return true;
-	return false;
+	for (size_t at = 0; at < dmabuf->size; at += PAGE_SIZE) {
+		struct page *page = vmalloc_to_page(map->vaddr + at);
+
+		if (PageTail(page))
+			return false;
+		has_head |= PageHead(page);
+	}
+	return has_head;
 }
 
 static void sluice_dmabuf_vunmap(struct sluice_dmabuf *import)

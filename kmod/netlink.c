@@ -178,6 +178,19 @@ static int (*const sluice_changes[])(struct sluice_device *sdev, struct genl_inf
 	[SLUICE_CMD_QUOTA_SET] = sluice_do_quota,
 };
 
+/* A BAR's unbinding holds the lock for as long as an engine is stuck, and no mutex has a timeout. */
+static bool sluice_admin_trylock(void)
+{
+	unsigned long end = jiffies + sluice_change_timeout();
+
+	while (!mutex_trylock(&sluice_admin_lock)) {
+		if (time_after(jiffies, end) || fatal_signal_pending(current))
+			return false;
+		schedule_timeout_killable(1);
+	}
+	return true;
+}
+
 /* What every change has in common: privilege, the lock, and finding the device. */
 static int sluice_change(struct sk_buff *skb, struct genl_info *info)
 {
@@ -189,9 +202,10 @@ static int sluice_change(struct sk_buff *skb, struct genl_info *info)
 		return sluice_refuse(info->extack, -EPERM, "changes need CAP_SYS_ADMIN");
 	if (!creating && GENL_REQ_ATTR_CHECK(info, SLUICE_A_DEVICE))
 		return -EINVAL;
-	err = mutex_lock_killable(&sluice_admin_lock);
-	if (err)
-		return err;
+	if (!sluice_admin_trylock())
+		return sluice_refuse(
+			info->extack, -EBUSY,
+			"an earlier change or an unbinding still waits for a stuck channel");
 	sdev = sluice_device_find(sluice_u32(info, SLUICE_A_DEVICE, 0));
 	if (sdev || creating)
 		err = sluice_changes[info->genlhdr->cmd](sdev, info);

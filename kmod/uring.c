@@ -110,7 +110,8 @@ int sluice_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 
 	if (issue_flags & IO_URING_F_CANCEL)
 		return sluice_uring_cancel(client->sdev, cmd, issue_flags);
-	if (issue_flags & IO_URING_F_IOPOLL)
+	/* For a multishot command, some kernels take success to mean that it goes on. */
+	if (issue_flags & IO_URING_F_IOPOLL || cmd->flags & IORING_URING_CMD_MULTISHOT)
 		return -EOPNOTSUPP;
 	if (issue_flags & IO_URING_F_NONBLOCK)
 		flags |= SLUICE_SUBMIT_NONBLOCK;

@@ -2,6 +2,7 @@
 /* Channels that fail, stall, die and disappear. */
 #include <glob.h>
 #include <libgen.h>
+#include <pthread.h>
 
 #include "admin.h"
 
@@ -195,11 +196,12 @@ static int borrow_pages(struct rig *rig, struct rig *lender, struct sluice_admin
 			enum sluice_pool_kind kind)
 {
 	struct sluice_device_config config;
+	int err;
 
 	pool_config(&config, 1, kind, 0);
 	sluice_buffer_destroy(rig->dst);
-	return create(admin, &config)				 ?:
-		       rig_open_on(lender, "/dev/sluice1", true) ?:
+	err = create(admin, &config) ?: rig_open_on(lender, "/dev/sluice1", true);
+	return err   ?:
 		       sluice_buffer_borrow(rig->device, lender->dst, 0, RIG_SIZE,
 					    SLUICE_READ_WRITE, &rig->dst);
 }
@@ -239,19 +241,60 @@ TEST_F(faults, the_cpu_copies_to_a_carveout_that_the_bus_has_elsewhere)
 	EXPECT_EQ(0, sluice_admin_destroy(admin, 1));
 }
 
-TEST(a_provider_may_take_a_channel_or_be_unbound_under_a_launch)
+/* Writes the provider's name, which it returns, to its driver's file "bind" or "unbind". */
+static const char *tell_driver(const char *file)
 {
-	char *name, *driver, path[256];
-	struct sluice_admin *admin;
-	struct sluice_survey survey;
-	struct rig rig;
+	static char *driver, *name;
+	char path[256];
 	glob_t found;
 
-	ASSERT_EQ(0, glob("/sys/bus/*/drivers/fakedma/*/dma", 0, NULL, &found));
-	driver = dirname(found.gl_pathv[0]);
-	name = strrchr(driver, '/');
-	*name++ = 0;
-	snprintf(path, sizeof(path), "%s/unbind", driver);
+	if (!driver) {
+		if (glob("/sys/bus/*/drivers/fakedma/*/dma", 0, NULL, &found))
+			return NULL;
+		driver = dirname(found.gl_pathv[0]);
+		name = strrchr(driver, '/');
+		*name++ = 0;
+	}
+	snprintf(path, sizeof(path), "%s/%s", driver, file);
+	return write_text(path, "%s", name) ? name : NULL;
+}
+
+static void *unbind(void *unused)
+{
+	return (void *)tell_driver("unbind");
+}
+
+TEST_F(faults, an_unbinding_that_waits_does_not_hold_up_a_detach)
+{
+	struct sluice_admin *admin;
+	struct sluice_survey survey;
+	pthread_t unbinder;
+	void *name;
+
+	ASSERT_OK(sluice_admin_open(&admin) ?: sluice_admin_survey(admin, &survey));
+	SET(STALL_MS, 20);
+	SET(FAKE "stall", 1);
+	ASSERT_OK(launch_copy(&self->rig, RIG_SIZE, 0, 0));
+	ASSERT_TRUE(EVENTUALLY(info_of(self->rig.device).channels == 1));
+	SET(STALL_MS, 5000);
+	ASSERT_EQ(0, pthread_create(&unbinder, NULL, unbind, NULL));
+	usleep(300000);
+	EXPECT_EQ(0, sluice_admin_detach(admin, 0, survey.channels[1].name));
+	EXPECT_EQ(EBUSY, pthread_tryjoin_np(unbinder, &name));
+	SET(FAKE "stall", 0);
+	ASSERT_EQ(0, pthread_join(unbinder, &name));
+	EXPECT_EQ(0, sluice_queue_finish(self->rig.queue));
+	ASSERT_TRUE(name && tell_driver("bind"));
+	EXPECT_EQ(0, sluice_admin_attach(admin, 0, name, 0));
+}
+
+TEST(a_provider_may_take_a_channel_or_be_unbound_under_a_launch)
+{
+	struct sluice_admin *admin;
+	struct sluice_survey survey;
+	const char *name;
+	struct rig rig;
+
 	ASSERT_OK(rig_open(&rig, true) ?: launch_copy(&rig, RIG_SIZE, 0, 0));
 	SET(FAKE "unplug", 1);
 	EXPECT_EQ(1, info_of(rig.device).channels);
@@ -262,7 +305,8 @@ TEST(a_provider_may_take_a_channel_or_be_unbound_under_a_launch)
 	SET(STALL_MS, 100);
 	SET(FAKE "stall", 3);
 	ASSERT_OK(launch_copy(&rig, RIG_SIZE, 0, 0));
-	EXPECT_TRUE(write_text(path, "%s", name));
+	name = tell_driver("unbind");
+	ASSERT_NE(NULL, name);
 	SET(FAKE "stall", 0);
 	EXPECT_EQ(0, info_of(rig.device).channels);
 	EXPECT_EQ(0, sluice_queue_finish(rig.queue));
@@ -270,10 +314,9 @@ TEST(a_provider_may_take_a_channel_or_be_unbound_under_a_launch)
 	ASSERT_OK(sluice_admin_open(&admin) ?: sluice_admin_survey(admin, &survey));
 	EXPECT_TRUE(survey.nr_channels == 2 && survey.channels[0].state == SLUICE_CHANNEL_GONE);
 
-	snprintf(path, sizeof(path), "%s/bind", driver);
 	SET(STALL_MS, 5000);
 	SET(TERMINATE, 0);
-	ASSERT_TRUE(write_text(path, "%s", name));
+	ASSERT_NE(NULL, tell_driver("bind"));
 	EXPECT_EQ(0, sluice_admin_attach(admin, 0, name, 0));
 	EXPECT_EQ(2, info_of(rig.device).channels);
 	rig_close(&rig);

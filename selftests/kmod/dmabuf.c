@@ -121,19 +121,29 @@ TEST_F(dmabuf, a_users_are_no_larger_than_memory)
 TEST_F(dmabuf, huge_pages_get_the_right_bytes_or_an_error)
 {
 	const char *setting = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
-	struct sluice_buffer *huge;
-	uint8_t *bytes;
-	int fd, err;
+	static const struct {
+		uint64_t offset, size;
+	} parts[] = { { 0, PAGE }, { 4 * KiB, 4 * KiB }, { PAGE - 4 * KiB, 8 * KiB } };
 
-	ASSERT_TRUE(write_text(setting, "force"));
-	fd = udmabuf_new(PAGE, &bytes);
-	ASSERT_TRUE(write_text(setting, "never"));
-	ASSERT_OK(sluice_buffer_import(self->rig.device, fd, SLUICE_READ_WRITE, &huge));
-	ASSERT_OK(sluice_fill(self->rig.queue, sluice_at(huge, 0), 9, PAGE, NULL));
-	err = sluice_queue_finish(self->rig.queue);
-	EXPECT_TRUE(err ? err == -EOPNOTSUPP && linux_is_before(13) : all_are(bytes, 9, PAGE))
-	TH_LOG("the fill gave %d", err);
-	sluice_buffer_destroy(huge);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		uint64_t offset = parts[i].offset, size = parts[i].size;
+		struct sluice_buffer *huge;
+		uint8_t *bytes = NULL;
+		int fd, err;
+
+		ASSERT_TRUE(write_text(setting, "force"));
+		fd = udmabuf_part(2 * PAGE, offset, size, &bytes);
+		ASSERT_TRUE(write_text(setting, "never"));
+		ASSERT_OK(sluice_buffer_import(self->rig.device, fd, SLUICE_READ_WRITE, &huge));
+		ASSERT_OK(sluice_fill(self->rig.queue, sluice_at(huge, 0), 9, size, NULL));
+		err = sluice_queue_finish(self->rig.queue);
+		EXPECT_TRUE(!err || (err == -EOPNOTSUPP && linux_is_before(13)));
+		EXPECT_TRUE(all_are(bytes + offset, err ? 0 : 9, size));
+		EXPECT_TRUE(all_are(bytes, 0, offset));
+		if (err)
+			ASSERT_OK(sluice_queue_resume(self->rig.queue));
+		sluice_buffer_destroy(huge);
+	}
 }
 
 TEST_F(dmabuf, may_be_destroyed_in_flight)

@@ -141,10 +141,11 @@ static inline uint8_t *raw_map(struct raw *raw, size_t size, int flags)
 	return mmap(NULL, size, PROT_READ | PROT_WRITE, flags, raw->fd, raw->buffer.mmap_offset);
 }
 
-/* A dma-buf, whose memory is also mapped at *@bytes; or -1. */
-static inline int udmabuf_new(uint64_t size, uint8_t **bytes)
+/* A dma-buf of part of @size bytes, all of which are mapped at *@bytes; or -1. */
+static inline int udmabuf_part(uint64_t size, uint64_t offset, uint64_t length, uint8_t **bytes)
 {
-	struct udmabuf_create args = { memfd_create("dma-buf", MFD_ALLOW_SEALING), .size = size };
+	struct udmabuf_create args = { memfd_create("dma-buf", MFD_ALLOW_SEALING), 0, offset,
+				       length };
 	int device = open("/dev/udmabuf", O_RDWR), fd = -1;
 
 	if (!ftruncate(args.memfd, size) && !fcntl(args.memfd, F_ADD_SEALS, F_SEAL_SHRINK))
@@ -154,6 +155,11 @@ static inline int udmabuf_new(uint64_t size, uint8_t **bytes)
 	close(device);
 	close(args.memfd);
 	return fd;
+}
+
+static inline int udmabuf_new(uint64_t size, uint8_t **bytes)
+{
+	return udmabuf_part(size, 0, size, bytes);
 }
 
 /* The exit status of a child; or 128 plus the signal that killed it. */

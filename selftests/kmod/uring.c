@@ -233,6 +233,17 @@ TEST_F(uring, a_payload_is_checked)
 	EXPECT_EQ(1, raw.launch.reply.ticket);
 }
 
+TEST_F(uring, a_multishot_command_is_refused)
+{
+	const unsigned int multishot = 1U << 1;
+
+	ASSERT_OK(prepare(self, 0, 100, IOSQE_BUFFER_SELECT));
+	self->ring.sq.sqes[0].rw_flags = multishot;
+	io_uring_submit(&self->ring);
+	EXPECT_GT(0, next_status(&self->ring));
+	EXPECT_TRUE(all_are(self->rig.to, 0, 100));
+}
+
 TEST(the_library_uses_ioctl_where_io_uring_is_forbidden)
 {
 	struct sock_filter filter[] = {
