@@ -201,12 +201,6 @@ static void player_exit(struct player *p)
 	free(p->addresses);
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
 /* The time for each pair of all the threads together, in the round's best pass. */
 static double best_ns(const struct player *players, int threads, int round, enum contender who)
 {
@@ -235,8 +229,7 @@ static double median(const struct player *players, int threads, enum contender w
 	for (int i = 0; i < ROUNDS; i++)
 		values[i] = best_ns(players, threads, i, who) /
 			    (ratio ? best_ns(players, threads, i, SLUICE) : 1);
-	qsort(values, ROUNDS, sizeof(*values), compare_doubles);
-	return values[ROUNDS / 2];
+	return median_of(values, ROUNDS);
 }
 
 static void print_times(const char *name, const struct trace *trace, int threads)

@@ -170,7 +170,8 @@ def sharing() -> None:
         for process in [
             subprocess.Popen(list(map(str, line)), stdout=subprocess.DEVNULL) for _ in "ab"
         ]:
-            process.wait()
+            if process.wait():
+                sys.exit("sluice run failed")
         return time.perf_counter() - start
 
     slowdown = 1 / compare(partial(together, 2), partial(together, 1), 3).speedup

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Rows for the table that "make bench" ends with; ratios.py describes them. */
+/* Medians, and rows for the table that "make bench" ends with; ratios.py describes those. */
 #ifndef BENCH_RATIOS_H
 #define BENCH_RATIOS_H
 
@@ -20,6 +20,19 @@ static inline void record_ratio(const char *name, const char *peer, int threads,
 		err(EXIT_FAILURE, "%s", path);
 	fprintf(file, "libsluice-io\t%s\t%s\t%d\t%g\t%g\n", name, peer, threads, ratio, target);
 	fclose(file);
+}
+
+static inline int compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+/* It sorts @values. */
+static inline double median_of(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare_doubles);
+	return values[count / 2];
 }
 
 #endif

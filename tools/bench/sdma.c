@@ -134,12 +134,6 @@ static void verify_copy(struct bench *b, uint64_t size)
 	verify(b->to, b->from, size);
 }
 
-static int compare(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
 static void time_host(void)
 {
 	static struct bench b;
@@ -159,8 +153,7 @@ static void time_host(void)
 			ours = max(ours, speed);
 			theirs = max(theirs, peer);
 		}
-		qsort(ratios, ROUNDS, sizeof(*ratios), compare);
-		medians[threads] = ratios[ROUNDS / 2];
+		medians[threads] = median_of(ratios, ROUNDS);
 		printf("%u thread(s) %15.1f %12.1f %13.2f", threads, ours, theirs,
 		       medians[threads]);
 		record_ratio("A 256 MiB copy on host", "memcpy", (int)threads, medians[threads],
