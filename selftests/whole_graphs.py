@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Checks of a whole graph: its results against ONNX Runtime's, and its evaluation against a run."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -24,12 +25,21 @@ def parse(text, weights=None):
     return model
 
 
+def traced_steps():
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    return [event for event in events if event["ph"] == "X" and event["tid"] == 0]
+
+
+def traced_operators():
+    return {op for step in traced_steps() for op in step["name"].split("+")}
+
+
 def agrees(text, weights=None, **feeds):
     return model_agrees(parse(text, weights), feeds)
 
 
 def model_agrees(model, feeds):
-    """Checks a graph's results and memory, and returns its evaluation and its steps' operators."""
+    """Checks a graph's results and memory, and returns its certainty and its steps' operators."""
     feeds = {name: np.asarray(array) for name, array in feeds.items()}
     data = Path("case/test_data_set_0")
     shutil.rmtree("case", ignore_errors=True)
@@ -47,4 +57,4 @@ def model_agrees(model, feeds):
     elif report["certainty"] == "upper_bound":
         assert report["device_bytes"] >= run["peak_device_bytes"]
         sluice("check", "case", f"--memory-limit={report['minimum_bytes']}")
-    return report["certainty"], Path("trace.json").read_text()
+    return report["certainty"], traced_operators()

@@ -47,6 +47,10 @@ GRAPHS = [
         c = Conv<pads = [1, 2]>(x, w) y = Conv<group = 2, pads = [3, 1], strides = [2]>(c, v) }""",
     """g (float[3, 40] x, float[40] z) => (float[] y) <float a = {2}> {
         p = Mul(x, a) q = Sub(z, p) r = Relu(q) s = Div(r, x) y = Neg(s) }""",
+    """g (float[1, 4, 10, 10] x) => (float[] y) <float a = {1}, int64[4] f = {3, 4, 1, 1},
+            int64[2] m = {570, 120}> {
+        w = Expand(a, f) c = Conv<pads = [9, 0, 0, 0]>(x, w)
+        v = Expand(a, m) r = Flatten(c) y = MatMul(r, v) }""",
 ]
 
 

@@ -17,4 +17,6 @@ check .npy fuzz npy 20000
 check 'ONNX models' fuzz onnx 10000
 check 'no memory for eager calls' exits 0 errors "$built/nomem"
 check 'no memory for graphs' exits 0 errors "$built/nomem" "$built"/onnx.seeds/seed-000[0125]
+check "no memory for each product's method" exits 0 errors "$built/nomem" \
+	"$built"/onnx.seeds/seed-000[6-9]
 finish

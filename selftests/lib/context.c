@@ -56,23 +56,22 @@ static int accumulate(const void *arguments, uint32_t block)
 /* The arguments are gone when this returns. A NULL @from clears. */
 static int launch_accumulate(struct sluice_op_context *context, void *to, const void *from)
 {
+	int64_t count = sluice_shape_count(&sluice_op_input(context, 0)->shape);
 	struct accumulate a = { to, from };
 	const void *copy;
 	int err = sluice_op_arguments(context, &a, sizeof(a), &copy);
 
 	explicit_bzero(&a, sizeof(a));
-	return err   ?:
-		       sluice_op_launch(context, accumulate, copy,
-					sluice_shape_count(&sluice_op_input(context, 0)->shape));
+	return err ?: sluice_op_launch(context, accumulate, copy, count);
 }
 
 /* The sum of the inputs that are present, each by way of a workspace of its own. */
 static int sum_inputs(struct sluice_op_context *context)
 {
 	struct sluice_view y;
-	int err = sluice_op_output(context, 0, NULL, &y) ?:
-							   launch_accumulate(context, y.data, NULL);
+	int err = sluice_op_output(context, 0, NULL, &y);
 
+	err = err ?: launch_accumulate(context, y.data, NULL);
 	for (int i = 0; i <= sluice_op_node(context)->n_inputs && !err; i++) {
 		const struct sluice_view *x = sluice_op_input(context, i);
 		void *space;
@@ -126,9 +125,9 @@ TEST_F(eager, optional_inputs_and_a_given_output)
 static int double_in_place(struct sluice_op_context *context)
 {
 	struct sluice_view y;
+	int err = sluice_op_output_refer(context, 0, 0, &y);
 
-	return sluice_op_output_refer(context, 0, 0, &y) ?:
-							   launch_accumulate(context, y.data, y.data);
+	return err ?: launch_accumulate(context, y.data, y.data);
 }
 
 static int refer_to_second(struct sluice_op_context *context)
@@ -232,10 +231,12 @@ static void *given[3];
 
 static int ask(struct sluice_op_context *context)
 {
-	return sluice_op_workspace(context, asked[0], &given[0])	 ?:
-		       sluice_op_workspace(context, asked[1], &given[1]) ?:
-		       sluice_op_arguments(context, (char[65]){ 42 }, asked[2], (const void **)&given[2]) ?:
-		       make_output(context);
+	int err = sluice_op_workspace(context, asked[0], &given[0]);
+	const char arguments[65] = { 42 };
+
+	err = err ?: sluice_op_workspace(context, asked[1], &given[1]);
+	err = err ?: sluice_op_arguments(context, arguments, asked[2], (const void **)&given[2]);
+	return err ?: make_output(context);
 }
 
 #define ASK(...) \
@@ -269,10 +270,10 @@ static int set_slowly(void *y, int status)
 static int use_the_stream(struct sluice_op_context *context)
 {
 	struct sluice_view y;
+	int err = sluice_op_output(context, 0, NULL, &y);
 
-	return sluice_op_output(context, 0, NULL, &y)					   ?:
-		       sluice_stream_launch(sluice_op_stream(context), set_slowly, y.data) ?:
-		       launch_accumulate(context, y.data, y.data);
+	err = err ?: sluice_stream_launch(sluice_op_stream(context), set_slowly, y.data);
+	return err ?: launch_accumulate(context, y.data, y.data);
 }
 
 TEST_F(eager, there_is_always_a_stream)

@@ -26,12 +26,12 @@ static const char *const platforms[] = { "host", "ascend310p", "ascend910b", "as
 static inline int rig_open(struct rig *rig, const char *platform_name, unsigned int threads)
 {
 	struct sluice_platform platform;
-	int err = sluice_platform_load(platform_name, &platform) ?:
-								   sluice_runtime_create(
-									   SLUICE_OPTIONS(.device = getenv("SLUICE_TEST_DEVICE"),
-											  .threads = threads, .platform = &platform),
-									   &rig->runtime);
+	const struct sluice_options *options =
+		SLUICE_OPTIONS(.device = getenv("SLUICE_TEST_DEVICE"), .threads = threads,
+			       .platform = &platform);
+	int err = sluice_platform_load(platform_name, &platform);
 
+	err = err ?: sluice_runtime_create(options, &rig->runtime);
 	if (err)
 		return err;
 	rig->allocator = sluice_runtime_allocator(rig->runtime);

@@ -176,9 +176,8 @@ TEST(sliced_agrees_with_whole)
 		TEST_OPTIONS(.threads = 1, .slice_bytes = 40 * KiB, .platform = &tiny_chip),
 		TEST_OPTIONS(.threads = 2),
 	};
-	int graphs = atoi(getenv("SLUICE_TEST_GRAPHS")	       ?:
-				  getenv("SLUICE_TEST_DEVICE") ? "4" :
-								 "150");
+	const char *usual = getenv("SLUICE_TEST_DEVICE") ? "4" : "150";
+	int graphs = atoi(getenv("SLUICE_TEST_GRAPHS") ?: usual);
 	struct bench bench[ARRAY_SIZE(options)];
 	int windows = 0;
 

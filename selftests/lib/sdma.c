@@ -258,14 +258,17 @@ static void *share(void *arg)
 {
 	struct sharer *sharer = arg;
 	struct rig *rig = sharer->rig;
+	struct sluice_place to = sluice_at(rig->dst, sharer->offset);
+	struct sluice_place from = sluice_at(rig->src, sharer->offset);
 	uint64_t ticket;
+	int err = 0;
 
-	for (int i = 0; i < 40 && !sharer->err; i++)
-		sharer->err =
-			sluice_copy(rig->queue, sluice_at(rig->dst, sharer->offset), sluice_at(rig->src, sharer->offset), i % 4 ? 64 : 100 * KiB, &ticket) ?:
-				sluice_queue_wait(rig->queue, ticket, SLUICE_FOREVER, NULL);
+	for (int i = 0; i < 40 && !err; i++) {
+		err = sluice_copy(rig->queue, to, from, i % 4 ? 64 : 100 * KiB, &ticket);
+		err = err ?: sluice_queue_wait(rig->queue, ticket, SLUICE_FOREVER, NULL);
+	}
 	/* This one outlives its thread. */
-	sharer->err = sharer->err ?: rig_copy(rig, sharer->offset, sharer->offset, MiB);
+	sharer->err = err ?: sluice_copy(rig->queue, to, from, MiB, NULL);
 	return NULL;
 }
 

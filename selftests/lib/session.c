@@ -184,7 +184,7 @@ TEST_F(session, limits)
 		OK(bench_open(&bench, options));
 		OK(sluice_evaluate(graph, &x, options, &report));
 		EXPECT_EQ(limit >= unlimited->minimum_bytes, report->fits);
-		EXPECT_EQ(limit<unlimited->device_bytes, report->streamed_bytes> 0);
+		EXPECT_EQ(limit < unlimited->device_bytes, report->streamed_bytes != 0);
 		if (report->fits) {
 			OK(sluice_session_run(bench.session, graph, &x, &y, NULL));
 			EXPECT_TRUE(are_close(&y, &wanted));

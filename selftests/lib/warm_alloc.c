@@ -23,9 +23,9 @@ static int replay(void *fixture)
 	for (int step = 0; step < 2000 && !err; step++) {
 		struct sluice_span *span = &spans[nrand48(seed) % 100];
 
-		err = sluice_free(self->allocator, span->address, self->one)			  ?:
-			      sluice_alloc(self->allocator, nrand48(seed) % MiB, self->one, span) ?:
-			      sluice_span_use(span, step % 4 ? self->one : self->two);
+		err = sluice_free(self->allocator, span->address, self->one);
+		err = err ?: sluice_alloc(self->allocator, nrand48(seed) % MiB, self->one, span);
+		err = err ?: sluice_span_use(span, step % 4 ? self->one : self->two);
 		if (!sluice_stream_enter(self->one))
 			return -EBUSY;
 		sluice_stream_leave(self->one);

@@ -18,10 +18,10 @@ static int add_and_clip(void *arg)
 {
 	struct sluice_tensor x = FLOATS(SLUICE_SHAPE(16), [0] = -1, [15] = 2), y = {};
 	struct rig *rig = arg;
-	int err = SLUICE_CALL(rig->eager, "Add", SLUICE_IN(&x, &x), SLUICE_OUT(&y))	 ?:
-			  SLUICE_CALL(rig->eager, "Relu", SLUICE_IN(&y), SLUICE_OUT(&x)) ?:
-			  sluice_stream_sync(rig->stream);
+	int err = SLUICE_CALL(rig->eager, "Add", SLUICE_IN(&x, &x), SLUICE_OUT(&y));
 
+	err = err ?: SLUICE_CALL(rig->eager, "Relu", SLUICE_IN(&y), SLUICE_OUT(&x));
+	err = err ?: sluice_stream_sync(rig->stream);
 	sluice_tensor_release(&y);
 	return err ?: element(&x, 0) != 0 || element(&x, 15) != 4;
 }

@@ -19,15 +19,20 @@ from whole_graphs import agrees, noise, parse
 
 def test_what_follows_a_product_is_folded_into_it():
     text = """g (float[1, 5, 9, 9] x) => (float[] y) {
-        c = Conv(x, w)
+        c = Conv<pads = [%d, 0, 0, 0]>(x, w)
         n = BatchNormalization(c, scale, shift, shift, scale)
         r = Relu(n)
         f = Flatten(r)
-        y = Gemm<transB = 1, alpha = 0.5>(f, v, shift)
+        y = Gemm<transB = 1, alpha = 0.5>(f, v, bias)
     }"""
     weights = {"w": noise(6, 5, 2, 2), "scale": 1 + noise(6) ** 2, "shift": noise(6)}
-    steps = agrees(text, {**weights, "v": noise(6, 384) / 9}, x=noise(1, 5, 9, 9))[1]
-    assert "Dense" in steps and "Add" not in steps and "Relu" not in steps, steps
+    for pad, made, wanted in (
+        (0, 6, {"DirectConv", "DirectDense"}),
+        (9, 99, {"Conv", "Relu", "Dense"}),  # oneDNN's own Relu would lose a NaN
+    ):
+        weights |= {"v": noise(made, 48 * (8 + pad)) / 9, "bias": noise(made)}
+        steps = agrees(text % pad, weights, x=noise(1, 5, 9, 9))[1]
+        assert steps - {"Copy"} == wanted, steps
 
 
 def test_a_product_that_is_used_twice_stays_as_it_is():
@@ -73,7 +78,7 @@ def test_conv(c):
         kernel = [pick([1, 3, 3, 4])] * rank if pick([0, 1, 1]) else [pick([1, 2, 5])] * rank
         plain = pick([0, 1])
         strides, dilations = ([1 if plain else pick([1, 2, 3]) for _ in kernel] for _ in "sd")
-        pads = [pick([0, 1, 1, 2, 6][: 4 if plain else 5]) for _ in 2 * kernel]
+        pads = [pick([0, 1, 1, 2, 9][: 4 if plain else 5]) for _ in 2 * kernel]
         sizes = [
             k * d + pick([0, 3, 11, 50 // rank]) for k, d in zip(kernel, dilations, strict=True)
         ]
@@ -163,7 +168,7 @@ def test_what_is_too_long_to_fold_is_run():
     text = f"""g (float[N] x) => (float[] y) {{
         size = Shape(x) t0 = ConstantOfShape(size) {chain} y = ReduceMax(t300)
     }}"""
-    agrees(text, x=noise(65536))
+    assert "ReduceMax" in agrees(text, x=noise(65536))[1]
 
 
 main(globals())

@@ -2,7 +2,6 @@
 """The methods that the planner picks among, each against plain NumPy."""
 
 import itertools
-import json
 import os
 import random
 import sys
@@ -15,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from differential import F32
 from tap import main, refused, sluice, sluice_json
-from whole_graphs import noise, parse
+from whole_graphs import noise, parse, traced_operators, traced_steps
 
 SETS = ("baseline", None)
 
@@ -31,12 +30,7 @@ def run(body, weights, *options, isa=None, **feeds):
     inputs = [f"--input={name}.npy" for name in feeds]
     env = {**os.environ, "SLUICE_ISA": isa} if isa else None
     sluice("run", "model.onnx", *inputs, "--output=.", "--trace=trace.json", *options, env=env)
-    return np.load("output_0.npy"), {op for step in steps() for op in step["name"].split("+")}
-
-
-def steps():
-    events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    return [event for event in events if event["ph"] == "X" and event["tid"] == 0]
+    return np.load("output_0.npy"), traced_operators()
 
 
 def convolve(x, w, bias, group, strides, dilations, pads):
@@ -112,16 +106,68 @@ def test_winograd_along_a_line():
         check_conv(rng, "WinogradLine", 1, each, made, kernel, sizes, 9)
 
 
-def test_bounds_keep_nan():
+def test_onednn():
+    rng = random.Random(6)
+    for _ in range(10):
+        kernel = [rng.choice([1, 2, 3]) for _ in range(rng.choice([1, 2, 2, 3]))]
+        sizes = [rng.choice([7, 13, 300 // len(kernel) ** 3]) for _ in kernel]
+        group, each, made = rng.choice([2, 5]), rng.choice([1, 19]), rng.choice([1, 3])
+        check_conv(rng, "Conv", group, each, made, kernel, sizes, 3, 2)
+
+
+def scaled_noise(shape):
+    """Weights that keep a product's outputs near 1."""
+    return noise(*shape) / F32.type(np.sqrt(np.prod(shape[1:])))
+
+
+# A product that takes each method, with the shapes of its input and its weights.
+METHODS = (
+    ("DirectConv", "Conv", (1, 4, 400, 90), (9, 4, 2, 2)),
+    ("Depthwise", "Conv<group = 16>", (1, 16, 200, 90), (16, 1, 3, 3)),
+    ("Winograd", "Conv", (1, 8, 400, 90), (8, 8, 3, 3)),
+    ("WinogradLine", "Conv", (1, 32, 9999), (32, 32, 5)),
+    ("Conv", "Conv<group = 4>", (1, 4, 400, 90), (8, 1, 3, 3)),
+    ("Conv", "Conv<pads = [9, 0, 0, 0]>", (1, 4, 400, 90), (8, 4, 11, 3)),
+    ("DirectDense", "MatMul", (40000, 8), (8, 8)),
+    ("Dense", "MatMul", (900, 300), (300, 300)),
+)
+
+
+def test_each_method_works_in_parts():
+    for method, product, x, w in METHODS:
+        second = "MatMul(t, w)" if product == "MatMul" else "Conv(t, v)"
+        body = f"p = {product}(x, w) t = Tanh(p) y = {second}"
+        weights = {"w": scaled_noise(w), "v": scaled_noise((4, w[0], *[2] * (len(w) - 2)))}
+        given = noise(*x)
+        whole = run(body, weights, "--slice=none", x=given)[0]
+        y = run(body, weights, "--slice=4K", "--threads=1", x=given)[0]
+        names = [step["name"] for step in traced_steps()]
+        turns = sum(method in name.split("+") for name in names)
+        # Small products are fused instead.
+        assert turns == 1 if method == "DirectDense" else turns > 2, (method, names)
+        np.testing.assert_allclose(y, whole, atol=1e-4, err_msg=method)
+
+
+def test_large_weights_are_streamed_in_parts():
     for method, product, x, w in (
-        ("DirectConv", "Conv", (1, 4, 6, 6), (9, 4, 2, 2)),
-        ("Depthwise", "Conv<group = 16>", (1, 16, 6, 6), (16, 1, 3, 3)),
-        ("Winograd", "Conv", (1, 8, 12, 12), (8, 8, 3, 3)),
-        ("WinogradLine", "Conv", (1, 32, 99), (32, 32, 5)),
-        ("Conv", "Conv<group = 4>", (1, 4, 6, 6), (8, 1, 3, 3)),
-        ("DirectDense", "MatMul", (5, 8), (8, 8)),
-        ("Dense", "MatMul", (5, 300), (300, 300)),
+        ("DirectConv", "Conv", (1, 512, 4, 4), (1024, 512, 2, 2)),
+        ("Winograd", "Conv", (1, 128, 9, 9), (512, 128, 3, 3)),
+        ("WinogradLine", "Conv", (1, 256, 70), (1024, 256, 5)),
+        ("Conv", "Conv<pads = [9, 0, 0, 0]>", (1, 512, 4, 4), (1024, 512, 2, 2)),
+        ("Dense", "MatMul", (5, 1500), (1500, 1500)),
     ):
+        body, weights, given = f"y = {product}(x, w)", {"w": scaled_noise(w)}, noise(*x)
+        resident = run(body, weights, x=given)[0]
+        report = sluice_json("eval", "model.onnx", "--threads=1")
+        assert report["minimum_bytes"] < report["weight_bytes"], (method, report)
+        limit = f"--memory-limit={report['minimum_bytes']}"
+        y, names = run(body, weights, limit, "--threads=1", x=given)
+        assert method in names, names
+        np.testing.assert_allclose(y, resident, atol=1e-4, err_msg=method)
+
+
+def test_bounds_keep_nan():
+    for method, product, x, w in METHODS:
         for bound in "Relu(p)", "Clip(p, low, high)":
             weights = {"w": noise(*w), "low": F32.type(0), "high": F32.type(6)}
             y, names = run(f"p = {product}(x, w) y = {bound}", weights, x=noise(*x) * np.nan)
@@ -189,7 +235,7 @@ def test_only_what_a_slice_keeps_is_computed():
         bounds = {"starts": [part.start], "ends": [part.stop], "axes": [axis], "steps": [part.step]}
         y = run(body % (soft, right), {"w": w, "gain": gain, **bounds}, x=x)[0]
         np.testing.assert_allclose(y, t[(*axis * [slice(None)], part)], atol=1e-4)
-        products[soft, right, axis, part.start] = sum(e["args"]["flops"] for e in steps())
+        products[soft, right, axis, part.start] = sum(e["args"]["flops"] for e in traced_steps())
     assert products[2, "x", 1, 4] < products[2, "x", 1, 0] / 5, products
 
 
