@@ -13,6 +13,7 @@ right() {
 
 	before=$(<"$moved")
 	exits 0 '^1 passed, 0 failed' "$sluice" check "$cases/$1" --device /dev/sluice0
+	grep . "${moved%/*}"/{engine,cpu}_bytes
 	(($(<"$moved") - before >= $2))
 }
 
@@ -21,7 +22,8 @@ counters() {
 		jq -e '.engine_bytes > 10 * .cpu_bytes and .uring_launches > 0'
 }
 
-check 'a convolution' right test_Conv2d 1400
+# 840 B in and 640 B out. Each may cross a page of the heap, and a part under 256 B is the CPU's.
+check 'a convolution' right test_Conv2d $((840 + 640 - 2 * 255))
 check 'pooling 4 MB' right test_MaxPool2d_stride_padding_dilation 4000000
 check 'sluice run reports the channels' counters
 finish
