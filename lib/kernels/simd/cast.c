@@ -15,6 +15,7 @@
 /* clang-format on */
 
 #define IS_REAL(type) ((type)0.5 != 0)
+#define IS_U64(type) (sizeof(type) == 8 && (type)-1 > 0)
 
 /* C leaves a real that is out of an integer's range undefined. Here it is as x86 has it. */
 #define IS_WITHIN(a, limit) \
@@ -23,7 +24,7 @@
 	(IS_WITHIN(a, -(float)INT##bits##_MIN) ? (int##bits##_t)(a) : INT##bits##_MIN)
 #define TO_INTEGER(type, a)                                                                \
 	(sizeof(type) < 4 || (sizeof(type) == 4 && (type)-1 < 1) ? (type)TRUNCATE(a, 32) : \
-	 (type)-1 > 0x1p32 && (a) >= 0x1p63f && (a) < 0x1p64f	 ? (type)(a) :             \
+	 IS_U64(type) && (a) >= 0x1p63f && (a) < 0x1p64f	 ? (type)(a) :             \
 								   (type)TRUNCATE(a, 64))
 
 #define CAST(from, from_type, to, to_type)           \
