@@ -100,8 +100,10 @@ def indexing(n: int) -> Iterator[Case]:
     yield Case("GatherND, elements", [x, all_.reshape(-1, 2)])
     yield Case("ScatterElements", [x, all_, -x], axis=1)
     yield Case("ScatterElements, add", [x, all_, -x], axis=1, reduction="add")
-    yield Case("ScatterND, rows", [x, some[:, None], -x])
-    yield Case("ScatterND, add", [x, some[:, None], -x], reduction="add")
+    # On several threads, ONNX Runtime's updates of one row race.
+    each_once = np.argsort(some)[:, None]
+    yield Case("ScatterND, rows", [x, each_once, -x])
+    yield Case("ScatterND, add", [x, each_once, -x], reduction="add")
     cache = uniform(1, 16, n, n // 16)
     yield Case("TensorScatter", [cache, -cache[:, :, :1], np.array([3])], opset=24)
 

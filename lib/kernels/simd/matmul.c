@@ -73,6 +73,9 @@ static void matmul_region(const struct sluice_node *node, struct sluice_cuts *cu
 		in[0].reach[a->rank - 2] = sluice_follow(batch);
 	if (b->rank > 1)
 		in[1].reach[b->rank - 1] = sluice_follow(c->rank - 1);
+	/* With few rows, cores share out the right matrix instead of each reading it all. */
+	if (!batch && c->rank == 2 && c->dim[0] <= 128 && c->dim[1] >= 4 * c->dim[0])
+		cuts->whole_axes = BIT(0);
 	cuts->products = a->dim[a->rank - 1];
 	cuts->work = 1 + cuts->products / 4;
 	/* Each box repacks the right matrix, which takes as long as several rows' products. */

@@ -168,11 +168,26 @@ struct fold {
 		}                                                                               \
 	}
 
+/* Rows of @n, a constant, with no gaps: the compiler takes a vector of them at a time. */
+#define FOLD_SHORT_ROWS(name, type, start, TERM, JOIN)                                           \
+	static always_inline void name##_short_rows(type *y, const type *x, int64_t rows, int n) \
+	{                                                                                        \
+		_Pragma("omp simd") for (int64_t r = 0; r < rows; r++)                           \
+		{                                                                                \
+			type part = start;                                                       \
+                                                                                                 \
+			for (int i = 0; i < n; i++)                                              \
+				part = JOIN(part, TERM(x[r * n + i]));                           \
+			y[r] = JOIN(y[r], part);                                                 \
+		}                                                                                \
+	}
+
 /* Each element goes through TERM(), and JOIN() makes one of two; joining @start changes nothing. */
 #define FOLD(name, type, start, TERM, JOIN)                                                      \
 	FOLD_VECTORS(name, type, start, TERM, JOIN)                                              \
 	FOLD_ROW(name, type, start, TERM, JOIN)                                                  \
 	FOLD_STRIP(name, type, start, TERM, JOIN)                                                \
+	FOLD_SHORT_ROWS(name, type, start, TERM, JOIN)                                           \
                                                                                                  \
 	static void name##_plane(const struct loop *loop, const void *data, void *totals)        \
 	{                                                                                        \
@@ -184,6 +199,12 @@ struct fold {
 		const type *x = data;                                                            \
 		type *y = totals;                                                                \
                                                                                                  \
+		if (size == 4 && !y_stride && y_pitch == 1 && stride == 1 && pitch == n &&       \
+		    (n == 2 || n == 4)) {                                                        \
+			n == 2 ? name##_short_rows(y, x, rows, 2) :                              \
+				 name##_short_rows(y, x, rows, 4);                               \
+			return;                                                                  \
+		}                                                                                \
 		for (int64_t r = 0; y_stride && r < rows; r += strip)                            \
 			name##_strip(y + r * y_pitch, y_stride, x + r * pitch, stride, n, pitch, \
 				     min(strip, rows - r));                                      \
