@@ -5,7 +5,7 @@
 #include "exec/session.h"
 
 /* Host memory for plans, beyond the latest for each segment. */
-#define PLAN_CACHE_BYTES (3 * MiB)
+#define PLAN_CACHE_BYTES MiB
 
 int sluice_session_create(struct sluice_runtime *runtime, struct sluice_session **result)
 {
@@ -115,14 +115,17 @@ void sluice_session_forget(struct sluice_session *session, const struct sluice_g
 	session_drop_plans(session, graph);
 }
 
-/* Each plan counts as at least its share of a few hundred, since finding one walks the list. */
+/*
+ * Each plan counts as at least its share of a few hundred, since finding one walks the list. The
+ * first stays whatever its size, so that two shapes in turn keep their plans and weights.
+ */
 static void trim_plans(struct sluice_session *session)
 {
 	struct plan **link = &session->plans.older;
 
 	for (size_t bytes = 0; *link; link = &(*link)->next) {
 		bytes += max(plan_host_bytes(*link), PLAN_CACHE_BYTES / 256);
-		if (bytes > PLAN_CACHE_BYTES)
+		if (bytes > PLAN_CACHE_BYTES && link != &session->plans.older)
 			break;
 	}
 	put_plans(session, *link);

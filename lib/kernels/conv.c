@@ -6,6 +6,7 @@
 #include "tensor/order.h"
 
 #define ROW_BLOCK 16
+#define LARGE_ROW_BLOCK 64
 
 enum conv_key {
 	KEY_DIRECT,
@@ -140,8 +141,8 @@ static struct convolution box_problem(const struct sluice_node *node,
 
 /*
  * Takes the next call's problem from @box; false if nothing is left. oneDNN generates code for each
- * number of rows, and a Dense meets every number as its input grows: so it takes whole blocks of
- * rows and then the rest, and needs few kernels.
+ * number of rows, and a Dense meets every number as its input grows: so it takes large blocks of
+ * rows, then small ones and then the rest, and needs few kernels.
  */
 static bool take_call(const struct conv *conv, struct convolution *box, struct convolution *call)
 {
@@ -149,7 +150,8 @@ static bool take_call(const struct conv *conv, struct convolution *box, struct c
 
 	*call = *box;
 	if (!conv->filter.window.rank && rows > ROW_BLOCK)
-		call->axis[2].in = call->axis[2].out = rounddown(rows, ROW_BLOCK);
+		call->axis[2].in = call->axis[2].out =
+			rounddown(rows, rows < LARGE_ROW_BLOCK ? ROW_BLOCK : LARGE_ROW_BLOCK);
 	box->axis[2].in = box->axis[2].out = rows - call->axis[2].out;
 	return rows;
 }
