@@ -7,6 +7,7 @@ import importlib
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import partial
@@ -20,7 +21,7 @@ from runner import Sluice, aligned
 from timers import Ort, best_round
 
 LEAST = 0.8
-ROUND = 0.01  # seconds
+ROUND, REST = 0.01, 0.03  # seconds
 
 
 def race(case: Case, ort: Ort, threads: int, rounds: int) -> Paired:
@@ -43,10 +44,15 @@ def race(case: Case, ort: Ort, threads: int, rounds: int) -> Paired:
     def ours(repeats: int) -> float:
         call = (sluice.session, sluice.graph, sluice.given, sluice.results)
         allocated = ctypes.c_size_t(0 if sluice.bound else len(got))
-        time = ort.timers.sluice_time_session
-        return float(time(*call, allocated, sluice.allocator, ctypes.c_long(repeats)))
+        timer = ort.timers.sluice_time_session
+        return float(timer(*call, allocated, sluice.allocator, ctypes.c_long(repeats)))
 
-    return compare(partial(best_round, ours, ROUND), partial(best_round, peer, ROUND), rounds)
+    def rested() -> float:
+        """Until then, ONNX Runtime's threads spin on the cores that Sluice needs."""
+        time.sleep(REST * (threads > 1))
+        return best_round(ours, ROUND)
+
+    return compare(rested, partial(best_round, peer, ROUND), rounds)
 
 
 def chosen(patterns: Sequence[str]) -> Iterator[tuple[str, Case]]:
