@@ -7,7 +7,6 @@ import importlib
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import partial
@@ -21,7 +20,9 @@ from runner import Sluice, aligned
 from timers import Ort, best_round
 
 LEAST = 0.8
-ROUND, REST = 0.01, 0.03  # seconds
+ROUND = 0.01  # seconds
+# For this long after its turn, ONNX Runtime's threads spin on the cores that Sluice needs.
+PEER_SPINS = 0.07
 
 
 def race(case: Case, ort: Ort, threads: int, rounds: int) -> Paired:
@@ -47,12 +48,8 @@ def race(case: Case, ort: Ort, threads: int, rounds: int) -> Paired:
         timer = ort.timers.sluice_time_session
         return float(timer(*call, allocated, sluice.allocator, ctypes.c_long(repeats)))
 
-    def rested() -> float:
-        """Until then, ONNX Runtime's threads spin on the cores that Sluice needs."""
-        time.sleep(REST * (threads > 1))
-        return best_round(ours, ROUND)
-
-    return compare(rested, partial(best_round, peer, ROUND), rounds)
+    seconds = ROUND + PEER_SPINS * (threads > 1)
+    return compare(partial(best_round, ours, seconds), partial(best_round, peer, ROUND), rounds)
 
 
 def chosen(patterns: Sequence[str]) -> Iterator[tuple[str, Case]]:
