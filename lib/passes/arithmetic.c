@@ -4,6 +4,7 @@
 
 #include "kernels/arithmetic.h"
 #include "passes/rewrite.h"
+#include "passes/terms.h"
 
 /* By the side that the run comes in on. */
 static const struct {
@@ -117,8 +118,8 @@ struct value *rule_arithmetic(struct ir *ir, struct node *node)
 			continue;
 		return emit_list(
 			ir, "sluice.Arithmetic",
-			ATTRS({ "codes", SLUICE_ATTR_INTS, run.steps, .ints = run.codes },
-			      { "inputs", SLUICE_ATTR_INTS, run.steps, .ints = run.inputs },
+			ATTRS(ints_attr("codes", run.steps, run.codes),
+			      ints_attr("inputs", run.steps, run.inputs),
 			      { "numbers", SLUICE_ATTR_FLOATS, run.steps, .floats = run.numbers }),
 			run.in, run.n_inputs);
 	}
